@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void error_format(struct error *error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(error->message, sizeof(error->message), format, arguments);
+	va_end(arguments);
+}
+
+void error_prefix(struct error *error, const char *format, ...)
+{
+	struct error context, cause = *error;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(context.message, sizeof(context.message), format, arguments);
+	va_end(arguments);
+	error_format(error, "%s: %s", context.message, cause.message);
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* Three kinds of ownership: arenas for small things, blobs for shared data, growing vectors. */
+#ifndef COMPILER_BASE_MEMORY_H
+#define COMPILER_BASE_MEMORY_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define BLOB_ALIGN 64
+
+/* Zero-initialise it. Everything allocated from it lives until arena_release(). */
+struct arena {
+	struct arena_chunk *chunks;
+	bool failed; /* sticky, so that a run of allocations needs one check */
+};
+
+/* Zeroed memory, or NULL. */
+void *arena_alloc(struct arena *arena, size_t count, size_t size);
+void *arena_copy(struct arena *arena, const void *data, size_t count, size_t size);
+char *arena_printf(struct arena *arena, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+void arena_release(struct arena *arena);
+
+/* Reference-counted bytes: allocated, or a read-only mapping of a file. */
+struct blob {
+	uint8_t *data;
+	size_t size;
+	atomic_int references;
+	bool mapped;
+};
+
+/* Uninitialised and BLOB_ALIGN-aligned, or NULL. */
+struct blob *blob_create(size_t size);
+/* NULL, with errno set, on failure. */
+struct blob *blob_map(int fd, size_t size);
+/* Both accept NULL. */
+struct blob *blob_ref(struct blob *blob);
+void blob_unref(struct blob *blob);
+
+/* Zero-initialise it, and free() its items. */
+#define VECTOR(type)                    \
+	struct {                        \
+		type *items;            \
+		size_t count, capacity; \
+	}
+
+/* `items` is the address of the vector's pointer. */
+bool vector_grow(void *items, size_t *capacity, size_t needed, size_t size);
+
+/* These yield false when memory runs out, and then leave the vector as it was. */
+#define vector_reserve(vector, needed)                              \
+	((needed) <= (vector)->capacity ||                          \
+	 vector_grow(&(vector)->items, &(vector)->capacity, needed, \
+		     sizeof(__typeof__(*(vector)->items))))
+#define vector_push(vector, ...)                        \
+	(vector_reserve(vector, (vector)->count + 1) && \
+	 ((vector)->items[(vector)->count++] = (__VA_ARGS__), true))
+
+#define vector_for_each(item, vector)                            \
+	for (__typeof__((vector)->items) item = (vector)->items; \
+	     (item) && (item) < (vector)->items + (vector)->count; (item)++)
+
+#endif
