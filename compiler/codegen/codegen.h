@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/* From a quantised graph with known shapes to command streams. */
+#ifndef COMPILER_CODEGEN_CODEGEN_H
+#define COMPILER_CODEGEN_CODEGEN_H
+
+#include "compiler/graph/graph.h"
+#include "uapi/odpu_isa.h"
+
+/* What the streams expect in the base registers. */
+enum {
+	BASE_WEIGHTS, /* graph->device_weights; read only */
+	BASE_PROGRAM, /* program->image; read only */
+	BASE_ARENA,   /* program->arena_bytes for each run in flight */
+	BASE_USED
+};
+
+/* A range of the image that is submitted as a whole, and assumes nothing about the chip. */
+struct program_job {
+	uint32_t offset, bytes;
+	uint64_t cycles;
+};
+
+/* Neighbouring device nodes, counted in graph order. Their jobs run in order. */
+struct program_partition {
+	uint32_t first_node, node_count;
+	uint32_t first_job, job_count;
+};
+
+/*
+ * A tensor that crosses between the CPU and the device lies in the arena, dense and row-major,
+ * on cache lines of its own. It is valid from its producer to its last reader.
+ */
+struct program_binding {
+	uint32_t tensor_id, offset;
+};
+
+/* By how many modelled cycles a device node lengthens its partition. */
+struct program_layer {
+	uint64_t node_id, cycles;
+};
+
+struct program {
+	VECTOR(uint8_t) image; /* instructions, and the constants that depend on shapes */
+	uint64_t arena_bytes;
+	uint64_t cycles;
+	VECTOR(struct program_job) jobs;
+	VECTOR(struct program_partition) partitions;
+	VECTOR(struct program_binding) bindings;
+	VECTOR(struct program_layer) layers;
+};
+
+/* Moves the constants that the device reads into one blob. Call it once, after quantising. */
+int graph_gather_device_weights(struct graph *graph, struct error *error);
+
+/* Reorders a specialised graph so that its device nodes form as few partitions as possible. */
+int graph_partition(struct graph *graph, struct error *error);
+
+/* Takes a partitioned graph. On failure there is nothing to release. */
+int program_generate(const struct graph *graph, const struct odpu_config *config,
+		     struct program *program, struct error *error);
+void program_release(struct program *program);
+
+#endif

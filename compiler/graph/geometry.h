@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Where an operator's outputs come from, resolved from its attributes and constant inputs.
+ * Shape rules, CPU operators and the code generator all use these, so that they agree.
+ * Each needs a known input shape, and data in the inputs that hold parameters.
+ */
+#ifndef COMPILER_GRAPH_GEOMETRY_H
+#define COMPILER_GRAPH_GEOMETRY_H
+
+#include "compiler/graph/graph.h"
+
+#define MAX_SPATIAL_RANK 3
+
+/*
+ * Tap k joins output o and input `o * stride + k * dilation - pad_begin`. In a transposed window
+ * it joins input i and output `i * stride + k * dilation - pad_begin`.
+ */
+struct window_axis {
+	int64_t input, output, taps, stride, dilation, pad_begin, pad_end;
+};
+
+struct window {
+	int rank;
+	bool transposed;
+	struct window_axis axes[MAX_SPATIAL_RANK];
+};
+
+/* For convolutions and pools, global and integer ones too; resolves auto_pad and ceil_mode. */
+int window_resolve(const struct node *node, struct window *window, struct error *error);
+/* What an average at output `index` divides by along one axis. */
+int64_t window_divisor(const struct window_axis *axis, int64_t index, bool count_padding);
+
+/* Output i of an axis is input `start + i * step`. */
+struct slice {
+	int64_t start[MAX_RANK], step[MAX_RANK], count[MAX_RANK];
+};
+
+int slice_resolve(const struct node *node, struct slice *slice, struct error *error);
+
+enum pad_mode {
+	PAD_CONSTANT,
+	PAD_REFLECT,
+	PAD_EDGE,
+	PAD_WRAP
+};
+
+struct padding {
+	enum pad_mode mode;
+	int64_t begin[MAX_RANK], end[MAX_RANK]; /* negative ones crop */
+};
+
+int pad_resolve(const struct node *node, struct padding *padding, struct error *error);
+/* The input that output `index` of an axis of `size` inputs repeats, or -1 for the constant. */
+int64_t pad_source(const struct padding *padding, int axis, int64_t size, int64_t index);
+
+enum resize_mode {
+	RESIZE_NEAREST,
+	RESIZE_LINEAR,
+	RESIZE_CUBIC
+};
+
+struct resize_axis {
+	int64_t input, output;
+	float scale, roi_start, roi_end;
+};
+
+struct resize {
+	enum resize_mode mode;
+	int transform, rounding; /* for the functions below */
+	bool antialias, crops;
+	struct resize_axis axes[MAX_RANK];
+};
+
+int resize_resolve(const struct node *node, struct resize *resize, struct error *error);
+/* The input position of output `index`; it may lie outside the input. */
+double resize_position(const struct resize *resize, int axis, int64_t index);
+int64_t resize_nearest(const struct resize *resize, int axis, int64_t index);
+
+/* Output axis i of a Transpose is input axis perm[i]. */
+int transpose_resolve(const struct node *node, int perm[MAX_RANK], struct error *error);
+
+#endif

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/* What the runtime needs of a device. Any thread may call these, each on a queue of its own. */
+#ifndef LIBACCEL_RUNTIME_DEVICE_H
+#define LIBACCEL_RUNTIME_DEVICE_H
+
+#include <pthreadpool.h>
+
+#include "compiler/codegen/codegen.h"
+
+/* A back end embeds each of these in a struct of its own. */
+struct device {
+	const struct device_ops *ops;
+	const struct odpu_config *config;
+	char name[64];
+};
+
+struct device_buffer {
+	uint8_t *data; /* the CPU's view */
+	size_t bytes;
+};
+
+/* Has one submission in flight at a time. */
+struct device_queue {
+	struct device *device;
+};
+
+struct device_submission {
+	struct device_buffer *bases[ODPU_BASE_COUNT]; /* the jobs lie in bases[BASE_PROGRAM] */
+	const struct program_job *jobs;
+	int job_count;
+};
+
+struct device_ops {
+	void (*close)(struct device *device);
+	/* Zeroed memory that the device and the CPU may both write. */
+	int (*allocate)(struct device *device, size_t bytes, struct device_buffer **buffer,
+			struct error *error);
+	/* A read-only buffer with these contents, which outlive it and so need not be copied. */
+	int (*upload)(struct device *device, const void *data, size_t bytes,
+		      struct device_buffer **buffer, struct error *error);
+	void (*release)(struct device *device, struct device_buffer *buffer);
+	int (*create_queue)(struct device *device, pthreadpool_t pool, struct device_queue **queue,
+			    struct error *error);
+	void (*destroy_queue)(struct device_queue *queue);
+	/* Hands the writable buffers to the device. A software device finishes before it returns.
+	 */
+	int (*submit)(struct device_queue *queue, const struct device_submission *submission,
+		      struct error *error);
+	/* Hands them back to the CPU, unless it times out. A negative timeout is none. */
+	int (*wait)(struct device_queue *queue, int64_t timeout_ns, struct error *error);
+	/* Polls readable once wait() would not block; owned by the queue. -1 if that is so now. */
+	int (*fence)(struct device_queue *queue);
+};
+
+#endif

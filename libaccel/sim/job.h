@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* What the reference and the software device both take and give. */
+#ifndef LIBACCEL_SIM_JOB_H
+#define LIBACCEL_SIM_JOB_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "uapi/odpu_isa.h"
+
+/* The device's view of memory. Several threads may call map() at once. */
+struct sim_bus {
+	/*
+	 * The host memory at a device address, or NULL for a page fault. Sets `bytes` to how many
+	 * follow it without a break: at least 1. The memory stays put until the job ends.
+	 */
+	uint8_t *(*map)(void *context, uint64_t address, bool write, size_t *bytes);
+	void *context;
+};
+
+struct sim_job {
+	struct sim_bus bus;
+	uint64_t stream;
+	uint32_t stream_bytes;
+	uint64_t bases[ODPU_BASE_COUNT];
+	const atomic_bool *stop; /* optional; once it is set, the job soon ends as stopped */
+};
+
+struct sim_result {
+	enum odpu_fault fault;
+	uint32_t offset;  /* of the instruction at fault */
+	uint64_t address; /* of a page fault; for a hazard, the offset of the other instruction */
+};
+
+#endif
