@@ -9,6 +9,7 @@
 #define COMPILER_GRAPH_GRAPH_H
 
 #include "compiler/base/error.h"
+#include "compiler/base/map.h"
 #include "compiler/base/memory.h"
 #include "compiler/graph/ops.h"
 #include "compiler/graph/tensor.h"
@@ -86,6 +87,8 @@ struct graph {
 	int node_ids;
 	VECTOR(struct tensor *) tensors; /* by id; NULL once swept */
 	VECTOR(struct port) inputs, outputs;
+	struct map names;		  /* may hold tensors since swept or renamed */
+	VECTOR(struct graph *) subgraphs; /* those of its nodes' attributes */
 	/* The constants of device nodes lie in this range of one blob: see codegen.h. */
 	struct blob *device_blob;
 	const uint8_t *device_weights;
@@ -105,10 +108,14 @@ struct graph *graph_clone(const struct graph *graph);
 void graph_destroy(struct graph *graph);
 /* STATUS_NO_MEMORY if any allocation for the graph has failed. */
 int graph_check_memory(const struct graph *graph, struct error *error);
+/* Returns `success`, and records a failure for graph_check_memory(). */
+bool graph_allocated(struct graph *graph, bool success);
+char *graph_copy_string(struct graph *graph, const char *text);
 
 /* Of no type and unknown rank. A suffix is added to a name that is taken. */
 struct tensor *graph_add_tensor(struct graph *graph, const char *name);
 struct tensor *graph_find_tensor(const struct graph *graph, const char *name);
+bool graph_rename_tensor(struct graph *graph, struct tensor *tensor, const char *name);
 /* Copies `data`; given NULL, leaves zeroes to be filled through tensor_writable_data(). */
 struct tensor *graph_add_constant(struct graph *graph, const char *name, enum dtype dtype,
 				  const struct shape *shape, const void *data);
@@ -131,6 +138,8 @@ void graph_remove_node(struct graph *graph, struct node *node);
 void graph_replace_uses(struct graph *graph, struct tensor *old, struct tensor *new);
 /* Drops the nodes that no output needs, and the tensors and data that nothing reads. */
 void graph_sweep(struct graph *graph);
+/* Sweeps one tensor, to free its data early. */
+void graph_drop_if_unused(struct graph *graph, struct tensor *tensor);
 
 /* Makes the tensor a constant, taking a reference to the blob. */
 void tensor_set_data(struct tensor *tensor, struct blob *blob, const void *data);
@@ -141,9 +150,14 @@ int64_t tensor_bytes(const struct tensor *tensor);
 /* The only reader, or NULL if there are several, none, or the tensor is an output. */
 struct node *tensor_only_user(const struct tensor *tensor);
 
+/* Whether it, or any of its outputs, has a reader or is an output of the graph. */
+bool tensor_is_needed(const struct tensor *tensor);
+bool node_is_needed(const struct node *node);
+
 /* NULL if the slot is empty or past the end. */
 struct tensor *node_input(const struct node *node, int index);
 void node_set_input(struct node *node, int index, struct tensor *tensor);
+/* Takes the tensor away from any other producer. */
 void node_set_output(struct node *node, int index, struct tensor *tensor);
 bool node_resize_inputs(struct graph *graph, struct node *node, int count);
 /* Like fail(), with "node 'NAME' (OP): " before the message. */
@@ -168,6 +182,8 @@ bool attr_set_float(struct graph *graph, struct node *node, const char *name, fl
 bool attr_set_floats(struct graph *graph, struct node *node, const char *name, const float *values,
 		     int count);
 bool attr_set_string(struct graph *graph, struct node *node, const char *name, const char *value);
+/* Takes the subgraph over, even on failure. */
+bool attr_set_graph(struct graph *graph, struct node *node, const char *name, struct graph *value);
 bool attr_copy_all(struct graph *graph, struct node *to, const struct node *from);
 void attr_remove(struct node *node, const char *name);
 

@@ -49,6 +49,12 @@ size_t dtype_size(enum dtype dtype);
 const char *dtype_name(enum dtype dtype);
 bool dtype_is_float(enum dtype dtype);
 
+/* The 16-bit float types, as their bits. Narrowing rounds to nearest, ties to even. */
+float float16_to_float(uint16_t bits);
+uint16_t float16_from_float(float value);
+float bfloat16_to_float(uint16_t bits);
+uint16_t bfloat16_from_float(float value);
+
 /* Element `index` of an array of any type, converted. For parameters, not for hot loops. */
 double element_as_double(enum dtype dtype, const void *data, int64_t index);
 int64_t element_as_int(enum dtype dtype, const void *data, int64_t index);

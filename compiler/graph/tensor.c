@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/graph/tensor.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "compiler/base/util.h"
+
+static const struct {
+	const char *name;
+	size_t size;
+} dtypes[] = {
+	[DTYPE_FLOAT32] = { "float32", 4 },   [DTYPE_UINT8] = { "uint8", 1 },
+	[DTYPE_INT8] = { "int8", 1 },	      [DTYPE_UINT16] = { "uint16", 2 },
+	[DTYPE_INT16] = { "int16", 2 },	      [DTYPE_INT32] = { "int32", 4 },
+	[DTYPE_INT64] = { "int64", 8 },	      [DTYPE_BOOL] = { "bool", 1 },
+	[DTYPE_FLOAT16] = { "float16", 2 },   [DTYPE_FLOAT64] = { "float64", 8 },
+	[DTYPE_UINT32] = { "uint32", 4 },     [DTYPE_UINT64] = { "uint64", 8 },
+	[DTYPE_BFLOAT16] = { "bfloat16", 2 },
+};
+
+size_t dtype_size(enum dtype dtype)
+{
+	return (size_t)dtype < ARRAY_SIZE(dtypes) ? dtypes[dtype].size : 0;
+}
+
+const char *dtype_name(enum dtype dtype)
+{
+	return dtype_size(dtype) ? dtypes[dtype].name : "unknown";
+}
+
+bool dtype_is_float(enum dtype dtype)
+{
+	return dtype == DTYPE_FLOAT32 || dtype == DTYPE_FLOAT64 || dtype == DTYPE_FLOAT16 ||
+	       dtype == DTYPE_BFLOAT16;
+}
+
+union float_bits {
+	float value;
+	uint32_t bits;
+};
+
+/* The difference of the two types' exponent biases, at float32's exponent. */
+#define FLOAT16_REBIAS ((127U - 15U) << 23)
+
+float float16_to_float(uint16_t bits)
+{
+	uint32_t magnitude = bits & 0x7fffU;
+	union float_bits result;
+
+	if (magnitude < 0x400)
+		result.value = (float)magnitude * 0x1p-24F;
+	else
+		result.bits = (magnitude << 13) + FLOAT16_REBIAS * (magnitude >= 0x7c00 ? 2 : 1);
+	result.bits |= (bits & 0x8000U) << 16;
+	return result.value;
+}
+
+static uint32_t shift_to_even(uint32_t bits, int shift)
+{
+	return (bits + (1U << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
+}
+
+uint16_t float16_from_float(float value)
+{
+	union float_bits magnitude = { fabsf(value) };
+	uint32_t sign = signbit(value) ? 0x8000 : 0;
+
+	if (isnan(value))
+		return sign | 0x7e00;
+	if (magnitude.value >= 65520)
+		return sign | 0x7c00;
+	if (magnitude.value < 0x1p-14F)
+		return sign | (uint32_t)lrintf(magnitude.value * 0x1p24F);
+	return sign | shift_to_even(magnitude.bits - FLOAT16_REBIAS, 13);
+}
+
+float bfloat16_to_float(uint16_t bits)
+{
+	return (union float_bits){ .bits = (uint32_t)bits << 16 }.value;
+}
+
+uint16_t bfloat16_from_float(float value)
+{
+	uint32_t bits = (union float_bits){ value }.bits;
+
+	return isnan(value) ? bits >> 16 | 0x40 : shift_to_even(bits, 16);
+}
+
+double element_as_double(enum dtype dtype, const void *data, int64_t index)
+{
+	switch (dtype) {
+	case DTYPE_FLOAT32:
+		return ((const float *)data)[index];
+	case DTYPE_FLOAT64:
+		return ((const double *)data)[index];
+	case DTYPE_FLOAT16:
+		return float16_to_float(((const uint16_t *)data)[index]);
+	case DTYPE_BFLOAT16:
+		return bfloat16_to_float(((const uint16_t *)data)[index]);
+	case DTYPE_UINT64:
+		return (double)((const uint64_t *)data)[index];
+	default:
+		return (double)element_as_int(dtype, data, index);
+	}
+}
+
+static int64_t saturate_to_int(double value)
+{
+	if (isnan(value))
+		return 0;
+	if (fabs(value) >= 0x1p63)
+		return value < 0 ? INT64_MIN : INT64_MAX;
+	return (int64_t)value;
+}
+
+int64_t element_as_int(enum dtype dtype, const void *data, int64_t index)
+{
+	switch (dtype) {
+	case DTYPE_BOOL:
+		return ((const uint8_t *)data)[index] != 0;
+	case DTYPE_UINT8:
+		return ((const uint8_t *)data)[index];
+	case DTYPE_INT8:
+		return ((const int8_t *)data)[index];
+	case DTYPE_UINT16:
+		return ((const uint16_t *)data)[index];
+	case DTYPE_INT16:
+		return ((const int16_t *)data)[index];
+	case DTYPE_UINT32:
+		return ((const uint32_t *)data)[index];
+	case DTYPE_INT32:
+		return ((const int32_t *)data)[index];
+	case DTYPE_UINT64:
+	case DTYPE_INT64:
+		return ((const int64_t *)data)[index];
+	default:
+		return dtype_is_float(dtype)
+			       ? saturate_to_int(element_as_double(dtype, data, index))
+			       : 0;
+	}
+}
+
+bool shape_is_known(const struct shape *shape)
+{
+	for (int axis = 0; axis < shape->rank; axis++)
+		if (shape->dims[axis] < 0)
+			return false;
+	return shape->rank >= 0;
+}
+
+bool shape_equal(const struct shape *a, const struct shape *b)
+{
+	for (int axis = 0; axis < a->rank && axis < b->rank; axis++)
+		if (a->dims[axis] != b->dims[axis])
+			return false;
+	return a->rank == b->rank;
+}
+
+int64_t shape_elements(const struct shape *shape)
+{
+	int64_t count = 1;
+
+	if (!shape_is_known(shape))
+		return UNKNOWN;
+	for (int axis = 0; axis < shape->rank; axis++)
+		if (__builtin_mul_overflow(count, shape->dims[axis], &count))
+			count = INT64_MAX;
+	return count;
+}
+
+struct shape_text shape_format(const struct shape *shape)
+{
+	struct shape_text result;
+	size_t length = 0;
+
+	snprintf(result.text, sizeof(result.text), "%s", shape->rank ? "unknown" : "scalar");
+	for (int axis = 0; axis < shape->rank; axis++) {
+		const char *separator = axis ? "x" : "";
+		size_t room = sizeof(result.text) - length;
+
+		if (shape->dims[axis] < 0)
+			length += snprintf(result.text + length, room, "%s?", separator);
+		else
+			length += snprintf(result.text + length, room, "%s%" PRId64, separator,
+					   shape->dims[axis]);
+	}
+	return result;
+}
