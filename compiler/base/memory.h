@@ -58,8 +58,8 @@ bool vector_grow(void *items, size_t *capacity, size_t needed, size_t size);
 	(vector_reserve(vector, (vector)->count + 1) && \
 	 ((vector)->items[(vector)->count++] = (__VA_ARGS__), true))
 
-#define vector_for_each(item, vector)                            \
-	for (__typeof__((vector)->items) item = (vector)->items; \
+#define vector_for_each(item, vector)                              \
+	for (__typeof__(*(vector)->items) *item = (vector)->items; \
 	     (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #endif
