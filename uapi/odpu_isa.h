@@ -153,8 +153,8 @@ struct odpu_insn {
 #define ODPU_AXIS_FIELDS(U, S, axis) \
 	U(axis.size, 16, "inputs along the axis; taps outside them are skipped") \
 	U(axis.taps, 12, "kernel extent; 0 leaves the accumulator at its first value") \
-	U(axis.stride, 16, "inputs between neighbouring outputs") \
-	U(axis.dilation, 16, "inputs between neighbouring taps") \
+	U(axis.stride, 16, "inputs between neighbouring outputs; at least 1") \
+	U(axis.dilation, 16, "inputs between neighbouring taps; at least 1") \
 	S(axis.origin, 18, "the input under tap 0 of output 0")
 
 #define ODPU_WEIGHT_FIELDS(U, S) \
@@ -201,7 +201,6 @@ struct odpu_insn {
 	ODPU_LOOP_FIELDS(U, S) \
 	ODPU_WALK_FIELDS(U, S, from, 21) \
 	ODPU_WALK_FIELDS(U, S, to, 21) \
-	U(buffer, 1, "destination: 0 for the data buffer, 1 for the weight buffer") \
 	U(flip, 1, "invert each byte's top bit, which makes int8 weights of u8 activations")
 
 #define ODPU_TABLE_FIELDS(U, S) \
@@ -277,7 +276,7 @@ struct odpu_insn {
 	I(INVERT, invert, 10, VECTOR, ODPU_INVERT_FIELDS, \
 	  "Turns sums into scales: their reciprocals or reciprocal square roots.") \
 	I(MOVE, move, 11, VECTOR, ODPU_MOVE_FIELDS, \
-	  "Copies runs from the data buffer to either buffer; with short runs, transposes.")
+	  "Copies runs within the data buffer; with short runs, transposes.")
 /* clang-format on */
 
 enum odpu_opcode {

@@ -62,6 +62,8 @@ struct tensor *integer_pack_matrix(struct graph *graph, const char *name, const 
 /* Likewise [rows, columns, groups rounded up to 16], for outputs = depth = 1. */
 struct tensor *integer_pack_depthwise(struct graph *graph, const char *name, const int16_t *weights,
 				      const struct kernel_extent *extent);
+struct shape integer_matrix_shape(const struct kernel_extent *extent);
+struct shape integer_depthwise_shape(const struct kernel_extent *extent);
 
 /* The nearest scale that the device has. Gains run from about 2^-48 to 2^16, of either sign. */
 struct odpu_scale integer_scale(double gain);

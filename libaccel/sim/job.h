@@ -33,4 +33,16 @@ struct sim_result {
 	uint64_t address; /* of a page fault; for a hazard, the offset of the other instruction */
 };
 
+/*
+ * Fetches, decodes and checks the instruction at result->offset, and returns its length. Returns
+ * 0 at the end of the stream, or with the fault set.
+ */
+size_t sim_job_fetch(const struct sim_job *job, const struct odpu_config *config,
+		     struct odpu_insn *insn, struct sim_result *result);
+/* Copies from or to device memory. Returns false, with the fault set, if part is not mapped. */
+bool sim_job_copy(const struct sim_job *job, uint64_t address, uint8_t *chip, size_t bytes,
+		  bool write, struct sim_result *result);
+/* Sets the fault if it returns true. */
+bool sim_job_stopped(const struct sim_job *job, struct sim_result *result);
+
 #endif
