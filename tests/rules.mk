@@ -10,3 +10,22 @@ $(TEST_SUPPORT): $(call objects,$(wildcard tests/support/*.c))
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TEST_SUPPORT) $(INTERNAL_LIB)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $^ $(LIB_LIBS) -lcmocka -o $@
+
+# Arguments for pytest that pick some of the tests, such as TESTS='-k conv'.
+TESTS ?=
+SANITIZED := BUILD=$(BUILD)/sanitize SANITIZE=address,undefined CFLAGS='-O1 -g1' VENV=$(VENV)
+
+.PHONY: test check test-programs
+
+# The second run goes ahead even if the first fails, so that one log shows every failure.
+test:
+	@$(SETUP) build test
+	@$(MAKE) $(PARALLEL) --silent check; plain=$$?; \
+		$(MAKE) $(PARALLEL) --silent check $(SANITIZED) && exit $$plain
+
+# Whatever else a test needs built is a further prerequisite of this.
+test-programs: all $(UNIT_TESTS)
+
+check: test-programs
+	ACCEL_BUILD=$(BUILD) $(PYTHON) -m pytest --quiet --numprocesses auto --dist worksteal \
+		--durations 10 --junit-xml $(BUILD)/junit.xml $(if $(SANITIZE),-m 'not slow') $(TESTS)

@@ -1,0 +1,102 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Installs what is missing for each PURPOSE, on Debian or Ubuntu.
+#
+# A purpose is a list of Debian packages in tools/setup/packages, a dependency group in
+# pyproject.toml, or both. A line of a list is "name", "name | alternative" or "name [amd64]".
+# Python packages go into the virtual environment $VENV, by default build/venv.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+lists=tools/setup/packages
+venv=${VENV:-build/venv}
+
+say() {
+	echo "setup: $*" >&2
+}
+
+has_python_group() {
+	sed -n '/^\[dependency-groups\]/,/^\[[a-z]/p' pyproject.toml | grep "^$1 = " >/dev/null
+}
+
+package_lines() {
+	for purpose; do
+		if [[ -f $lists/$purpose ]]; then
+			sed -E 's/ *#.*//; /^$/d' "$lists/$purpose"
+		fi
+		if has_python_group "$purpose"; then
+			echo python3-venv
+		fi
+	done | sort -u
+}
+
+is_satisfied() {
+	local line=$1 name
+
+	if [[ $line == *\[* && " ${line#*\[}" != *" $(dpkg --print-architecture)"[\ \]]* ]]; then
+		return 0
+	fi
+	line=${line%%\[*}
+	for name in ${line//|/ }; do
+		if [[ $(dpkg-query -Wf '${db:Status-Status} ' "$name" 2>/dev/null) =~ (^| )installed ]]; then
+			return 0
+		fi
+	done
+	return 1
+}
+
+install_debian_packages() {
+	local line missing="" as_root=()
+
+	if ! command -v apt-get >/dev/null; then
+		say "this is not Debian or Ubuntu; going on as if the equivalents of these were installed:"
+		say "$(package_lines "$@" | paste -sd,)"
+		return
+	fi
+	while read -r line; do
+		is_satisfied "$line" || missing+="${missing:+, }$line"
+	done < <(package_lines "$@")
+	[[ $missing ]] || return 0
+
+	say "installing with apt: $missing"
+	((EUID == 0)) || as_root=(sudo)
+	local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive
+		apt-get -qq -o DPkg::Lock::Timeout=600)
+	# One source that does not answer fails the update, but need not stop the installation.
+	"${apt[@]}" update || true
+	if ! "${apt[@]}" satisfy --no-install-recommends --no-remove "$missing" >/dev/null; then
+		say "that failed. Run this as root, then try again:"
+		echo "  apt-get update && apt-get satisfy '$missing'" >&2
+		exit 1
+	fi
+}
+
+install_python_group() {
+	local stamp=$venv/.installed-$1 wanted
+
+	wanted=$(sed -n '/^\[dependency-groups\]/,/^\[[a-z]/p' pyproject.toml | cksum)
+	[[ $(cat "$stamp" 2>/dev/null) != "$wanted" ]] || return 0
+	say "installing the Python packages of the group \"$1\" in pyproject.toml into $venv"
+	[[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
+	local pip=("$venv/bin/python" -m pip install --quiet --disable-pip-version-check)
+	"${pip[@]}" 'pip>=25.1' # The first that knows dependency groups.
+	"${pip[@]}" --group "$1"
+	echo "$wanted" >"$stamp"
+}
+
+if (($# == 0)); then
+	echo "usage: $0 PURPOSE..., such as: $(cd $lists && echo *)" >&2
+	exit 2
+fi
+for purpose; do
+	if [[ ! -f $lists/$purpose ]] && ! has_python_group "$purpose"; then
+		say "there is no purpose named \"$purpose\""
+		exit 2
+	fi
+done
+install_debian_packages "$@"
+for purpose; do
+	if has_python_group "$purpose"; then
+		install_python_group "$purpose"
+	fi
+done
