@@ -9,7 +9,11 @@
 #ifndef ODPU_ISA_H
 #define ODPU_ISA_H
 
+#ifdef __KERNEL__
+#include <linux/types.h>
+#else
 #include <stdint.h>
+#endif
 
 #define ODPU_ISA_VERSION 1
 #define ODPU_WORD_BYTES 16

@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+include firmware/src/rules.mk
