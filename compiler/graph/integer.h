@@ -25,6 +25,18 @@
  * QElement	`function` "copy", "multiply", "max" or "min". Input, operand and addend broadcast
  *		as in NumPy. An addition is a copy with an addend.
  *
+ * The next three are fixed sequences of the device's primitives (codegen/lower_norm.c), whose last
+ * int16 result takes the place of the sum. Their inputs have one scale each.
+ *
+ * QNorm	(x - mean) / sqrt(variance + `epsilon`), times 2^`fraction_bits` (0 to 15), over the
+ *		last axis or, given `groups`, over each group of it and all axes but the first.
+ *		With `centre` = 0 the mean counts as zero. The records hold the scale and the bias.
+ * QSoftmax	Softmax over the last axis, times 2^15.
+ * QAttention	Softmax(QMatMul(input, operand)) times Q_VALUES, in the values' stored units and
+ *		times integer_headroom(). The products become int16 scores through `score_gain`,
+ *		and `score_scale` is the softmax's argument for a score of 1. The values are int16
+ *		or have zero point 128.
+ *
  * Operators with the rule DEVICE_MOVE also run on the device, with the same `quant` on both sides
  * (a per-channel one rearranged to match). Their other inputs must depend on shapes alone. Pad's
  * value is a constant of the tensor's dtype, by default its zero point. Gather takes constant
@@ -41,12 +53,18 @@
 enum {
 	Q_INPUT,
 	Q_OPERAND, /* weights, or the second activation; empty if there is none */
-	Q_RECORDS, /* uint8 [channels or 1, 16]: struct odpu_record for each index of the last axis
-		    */
+	Q_RECORDS, /* uint8 [channels or 1, 16]: a struct odpu_record for each last index */
 	Q_TABLE,   /* optional: int16 [ODPU_TABLE_ENTRIES] */
 	Q_ADDEND,  /* optional: an activation that broadcasts to the output's shape */
-	Q_INPUT_COUNT
+	Q_INPUT_COUNT,
+	Q_VALUES = Q_INPUT_COUNT /* QAttention has this one more */
 };
+
+/* The gain with which differences of stored values are kept in int16. */
+static inline int integer_headroom(enum dtype dtype)
+{
+	return dtype == DTYPE_UINT8 ? 128 : 1;
+}
 
 /* Weights as [groups, outputs, rows, columns, depth], with outputs and depth counted per group. */
 struct kernel_extent {
@@ -64,6 +82,10 @@ struct tensor *integer_pack_depthwise(struct graph *graph, const char *name, con
 				      const struct kernel_extent *extent);
 struct shape integer_matrix_shape(const struct kernel_extent *extent);
 struct shape integer_depthwise_shape(const struct kernel_extent *extent);
+/* Of a QConv or QDepthwise; all zeroes if its attributes are not valid. */
+struct kernel_extent integer_kernel_extent(const struct node *node);
+/* A QElement's function as an enum odpu_map, or -1. */
+int integer_element_function(const struct node *node);
 
 /* The nearest scale that the device has. Gains run from about 2^-48 to 2^16, of either sign. */
 struct odpu_scale integer_scale(double gain);
