@@ -34,6 +34,8 @@ struct cpu_call {
 	 */
 	void *(*allocate)(const struct cpu_call *call, int output, const struct shape *shape);
 	void *runtime;
+	uint64_t *random; /* the state of the run's generator */
+	bool greedy;	  /* sampling takes the likeliest class */
 };
 
 enum cpu_aliasing {

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* The evaluator that the compiler is handed. Device nodes run on the software device. */
+#ifndef LIBACCEL_RUNTIME_EVALUATOR_H
+#define LIBACCEL_RUNTIME_EVALUATOR_H
+
+#include "compiler/graph/evaluator.h"
+
+struct evaluator_context {
+	int threads; /* of each evaluation; at least 1 */
+};
+
+/* The context must outlive it. There is nothing to release. */
+struct evaluator evaluator_for(struct evaluator_context *context);
+
+#endif

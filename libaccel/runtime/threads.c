@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+#include "libaccel/runtime/threads.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "compiler/base/util.h"
+
+int threads_available(void)
+{
+	cpu_set_t set;
+
+	if (sched_getaffinity(0, sizeof(set), &set))
+		return (int)clamp64(sysconf(_SC_NPROCESSORS_ONLN), 1, MAX_THREADS);
+	return (int)clamp64(CPU_COUNT(&set), 1, MAX_THREADS);
+}
+
+/* A new thread inherits the mask. Faults stay open: blocking one would make it fatal. */
+static void block_signals(sigset_t *old)
+{
+	sigset_t blocked;
+
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGSEGV);
+	sigdelset(&blocked, SIGBUS);
+	sigdelset(&blocked, SIGFPE);
+	sigdelset(&blocked, SIGILL);
+	pthread_sigmask(SIG_BLOCK, &blocked, old);
+}
+
+int pool_create(int threads, pthreadpool_t *pool, struct error *error)
+{
+	sigset_t old;
+
+	*pool = NULL;
+	if (threads <= 1)
+		return 0;
+	block_signals(&old);
+	*pool = pthreadpool_create(threads);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	return *pool ? 0 : fail(error, STATUS_NO_MEMORY, "cannot start %d threads", threads);
+}
+
+int thread_create(pthread_t *thread, void *(*function)(void *), void *argument, struct error *error)
+{
+	sigset_t old;
+	int failed;
+
+	block_signals(&old);
+	failed = pthread_create(thread, NULL, function, argument);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	return failed ? fail(error, STATUS_NO_MEMORY, "cannot start a thread") : 0;
+}
