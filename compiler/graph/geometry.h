@@ -2,7 +2,8 @@
 /*
  * Where an operator's outputs come from, resolved from its attributes and constant inputs.
  * Shape rules, CPU operators and the code generator all use these, so that they agree.
- * Each needs a known input shape, and data in the inputs that hold parameters.
+ * Each needs a known input rank, and data in the inputs that hold parameters. An unknown input
+ * dimension gives an UNKNOWN output size, and leaves the rest of that axis unresolved.
  */
 #ifndef COMPILER_GRAPH_GEOMETRY_H
 #define COMPILER_GRAPH_GEOMETRY_H
@@ -13,7 +14,8 @@
 
 /*
  * Tap k joins output o and input `o * stride + k * dilation - pad_begin`. In a transposed window
- * it joins input i and output `i * stride + k * dilation - pad_begin`.
+ * it joins input i and output `i * stride + k * dilation - pad_begin`, and pad_end is negative if
+ * the output goes on past the last tap.
  */
 struct window_axis {
 	int64_t input, output, taps, stride, dilation, pad_begin, pad_end;
@@ -25,7 +27,10 @@ struct window {
 	struct window_axis axes[MAX_SPATIAL_RANK];
 };
 
-/* For convolutions and pools, global and integer ones too; resolves auto_pad and ceil_mode. */
+/*
+ * For convolutions and pools, global and integer ones too; resolves auto_pad and ceil_mode.
+ * A QConv without a kernel_shape has rank 0.
+ */
 int window_resolve(const struct node *node, struct window *window, struct error *error);
 /* What an average at output `index` divides by along one axis. */
 int64_t window_divisor(const struct window_axis *axis, int64_t index, bool count_padding);
@@ -78,5 +83,13 @@ int64_t resize_nearest(const struct resize *resize, int axis, int64_t index);
 
 /* Output axis i of a Transpose is input axis perm[i]. */
 int transpose_resolve(const struct node *node, int perm[MAX_RANK], struct error *error);
+
+int reduce_resolve(const struct node *node, bool reduced[MAX_RANK], struct error *error);
+
+/* The `axis` attribute of a node that has passed its shape rule, as an axis of input 0. */
+int node_axis(const struct node *node, int fallback);
+
+/* The axes whose sizes a Shape gives. */
+void shape_range_resolve(const struct node *node, int *start, int *end);
 
 #endif
