@@ -11,7 +11,10 @@ MACHINE := $(shell $(CC) -dumpmachine)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 ALL_CPPFLAGS = -I. -Ilibaccel/include -I$(BUILD)/gen -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(CPPFLAGS)
-ALL_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -pthread $(WARNINGS) $(SANITIZE_FLAGS) $(CFLAGS)
+# These let loops marked "omp simd" vectorise. They change no result, and need no OpenMP runtime.
+VECTOR_FLAGS := -fopenmp-simd -fno-math-errno -fno-trapping-math
+ALL_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -pthread $(WARNINGS) $(VECTOR_FLAGS) \
+	$(SANITIZE_FLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
 
 # A file named *_LEVEL.c is built with that SIMD level's flags, and only where the level exists.

@@ -180,6 +180,18 @@ int node_axis(const struct node *node, int fallback)
 	return axis < 0 ? axis + node->inputs[0]->shape.rank : axis;
 }
 
+int64_t split_size(const struct node *node, int part)
+{
+	const struct tensor *input = node->inputs[0], *sizes = node_input(node, 1);
+	int64_t size, share;
+
+	if (sizes)
+		return sizes->data ? element_as_int(sizes->dtype, sizes->data, part) : UNKNOWN;
+	size = input->shape.rank < 0 ? UNKNOWN : input->shape.dims[node_axis(node, 0)];
+	share = ceil_div(size, node->output_count);
+	return size < 0 ? UNKNOWN : clamp64(size - part * share, 0, share);
+}
+
 void shape_range_resolve(const struct node *node, int *start, int *end)
 {
 	int rank = node->inputs[0]->shape.rank;

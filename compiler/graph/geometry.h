@@ -89,6 +89,9 @@ int reduce_resolve(const struct node *node, bool reduced[MAX_RANK], struct error
 /* The `axis` attribute of a node that has passed its shape rule, as an axis of input 0. */
 int node_axis(const struct node *node, int fallback);
 
+/* The size of one part of a Split along its axis, even if that output is absent. */
+int64_t split_size(const struct node *node, int part);
+
 /* The axes whose sizes a Shape gives. */
 void shape_range_resolve(const struct node *node, int *start, int *end);
 

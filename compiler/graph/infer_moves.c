@@ -57,8 +57,9 @@ int infer_reshape(struct node *node, struct error *error)
 		copied[axis] = dim == 0 && !attr_int(node, "allowzero", 0);
 		if (dim < -1 || (dim == -1 && free >= 0) ||
 		    (copied[axis] && input->rank >= 0 && axis >= input->rank))
-			return node_invalid(node, error, "axis %d of the new shape cannot be %" PRId64,
-					    axis, dim);
+			return node_invalid(node, error,
+					    "axis %d of the new shape cannot be %" PRId64, axis,
+					    dim);
 		if (dim == -1)
 			free = axis;
 		else if (!copied[axis])
@@ -181,15 +182,10 @@ int infer_split(struct node *node, struct error *error)
 		size = shape.dims[axis];
 	}
 	for (int i = 0; i < node->output_count; i++) {
-		int64_t part = UNKNOWN;
+		int64_t part = split_size(node, i);
 
-		if (sizes && sizes->data) {
-			part = element_as_int(sizes->dtype, sizes->data, i);
-			if (part < 0)
-				return node_invalid(node, error, "part %d has a negative size", i);
-		} else if (!sizes && size >= 0) {
-			part = min64(ceil_div(size, node->output_count), size - total);
-		}
+		if (part < 0 && sizes && sizes->data)
+			return node_invalid(node, error, "part %d has a negative size", i);
 		total = dim_add(total, part);
 		shape.dims[axis] = part;
 		infer_output(node, i, input->dtype, &shape);

@@ -23,10 +23,10 @@ void parallel_range(pthreadpool_t pool, int64_t count, int64_t item_bytes, range
 		function(context, 0, count);
 }
 
-void broadcast_steps(const struct shape *shape, size_t element_size, int rank,
-		     int64_t steps[MAX_RANK])
+void tensor_steps(const struct tensor *tensor, int rank, int64_t steps[MAX_RANK])
 {
-	int64_t step = (int64_t)element_size;
+	const struct shape *shape = &tensor->shape;
+	int64_t step = (int64_t)dtype_size(tensor->dtype);
 
 	for (int axis = rank - 1, own = shape->rank - 1; axis >= 0; axis--, own--) {
 		int64_t size = own >= 0 ? shape->dims[own] : 1;
@@ -58,8 +58,7 @@ void walk_broadcast(struct walk *walk, const struct node *node)
 		const struct tensor *tensor = i ? node_input(node, i - 1) : node->outputs[0];
 
 		if (tensor)
-			broadcast_steps(&tensor->shape, dtype_size(tensor->dtype), shape->rank,
-					steps[i]);
+			tensor_steps(tensor, shape->rank, steps[i]);
 	}
 	walk->rank = 0;
 	for (int axis = 0; axis < shape->rank; axis++) {
@@ -222,4 +221,22 @@ void walk_copy(const struct walk *walk, void *to, const void *from, size_t size,
 		}
 	}
 	run_job(&job, item, pool);
+}
+
+void copy_rows(void *to, int64_t to_step, const void *from, int64_t from_step, int64_t rows,
+	       int64_t row_bytes, pthreadpool_t pool)
+{
+	const struct walk_axis bytes = { row_bytes, { 1, 1 } };
+	const struct walk_axis axis = { rows, { to_step, from_step } };
+	void *const data[WALK_OPERANDS] = { to, (void *)from };
+	int64_t item = rows == 1 ? 1 : row_bytes;
+	struct walk_job job = { rows == 1 ? &bytes : &axis, 1, data, copy_row, &item };
+
+	if (row_bytes)
+		run_job(&job, item, pool);
+}
+
+void copy_bytes(void *to, const void *from, int64_t size, pthreadpool_t pool)
+{
+	copy_rows(to, 0, from, 0, 1, size, pool);
 }

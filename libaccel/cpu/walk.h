@@ -41,10 +41,13 @@ void walk_run_node(const struct walk *walk, const struct cpu_task *task,
 /* Copies elements of `size` bytes from operand 1 to operand 0, in runs as long as can be. */
 void walk_copy(const struct walk *walk, void *to, const void *from, size_t size,
 	       pthreadpool_t pool);
+/* With a `from_step` of 0 it fills. */
+void copy_rows(void *to, int64_t to_step, const void *from, int64_t from_step, int64_t rows,
+	       int64_t row_bytes, pthreadpool_t pool);
+void copy_bytes(void *to, const void *from, int64_t size, pthreadpool_t pool);
 
-/* The byte steps of a dense tensor, for the last axes of `rank`; 0 where it is broadcast. */
-void broadcast_steps(const struct shape *shape, size_t element_size, int rank,
-		     int64_t steps[MAX_RANK]);
+/* The byte steps of a tensor that is broadcast to `rank` axes: 0 for an axis of size 1. */
+void tensor_steps(const struct tensor *tensor, int rank, int64_t steps[MAX_RANK]);
 
 typedef void (*range_fn)(void *context, size_t first, size_t count);
 
