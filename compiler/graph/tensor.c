@@ -143,6 +143,22 @@ int64_t element_as_int(enum dtype dtype, const void *data, int64_t index)
 	}
 }
 
+void element_set(enum dtype dtype, void *data, int64_t index, double value)
+{
+	int64_t integer = dtype == DTYPE_BOOL ? value != 0 : saturate_to_int(value);
+
+	if (dtype == DTYPE_FLOAT32)
+		((float *)data)[index] = (float)value;
+	else if (dtype == DTYPE_FLOAT64)
+		((double *)data)[index] = value;
+	else if (dtype == DTYPE_FLOAT16)
+		((uint16_t *)data)[index] = float16_from_float((float)value);
+	else if (dtype == DTYPE_BFLOAT16)
+		((uint16_t *)data)[index] = bfloat16_from_float((float)value);
+	else /* the low bytes come first */
+		memcpy((uint8_t *)data + index * dtype_size(dtype), &integer, dtype_size(dtype));
+}
+
 bool shape_is_known(const struct shape *shape)
 {
 	for (int axis = 0; axis < shape->rank; axis++)

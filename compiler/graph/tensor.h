@@ -58,6 +58,7 @@ uint16_t bfloat16_from_float(float value);
 /* Element `index` of an array of any type, converted. For parameters, not for hot loops. */
 double element_as_double(enum dtype dtype, const void *data, int64_t index);
 int64_t element_as_int(enum dtype dtype, const void *data, int64_t index);
+void element_set(enum dtype dtype, void *data, int64_t index, double value);
 
 bool shape_is_known(const struct shape *shape);
 bool shape_equal(const struct shape *a, const struct shape *b);

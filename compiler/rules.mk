@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: MIT
+# The ONNX decoder is generated from the installed schema.
+
+ONNX_PROTO ?= /usr/include/onnx/onnx.proto
+ONNX_GENERATED := $(BUILD)/gen/onnx.pb-c
+
+LIB_OBJECTS += $(BUILD)/obj/onnx.pb-c.o
+LIB_LIBS += -lprotobuf-c -lcjson
+
+$(ONNX_GENERATED).c $(ONNX_GENERATED).h &: $(ONNX_PROTO)
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
+
+$(BUILD)/obj/onnx.pb-c.o: $(ONNX_GENERATED).c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c $< -o $@
+
+$(call objects,$(wildcard compiler/onnx/*.c)): $(ONNX_GENERATED).h
