@@ -7,11 +7,6 @@
 
 #define MODEL_FILE_VERSION 1
 
-/* Named text that travels with a model. */
-struct property {
-	const char *key, *value;
-};
-
 /* How an image becomes an input. The public header gives the members' meaning. */
 struct preprocessing {
 	float mean[3], std[3];
@@ -36,10 +31,11 @@ struct stored_program {
 struct model_file {
 	struct arena arena;
 	struct graph *graph;
-	const char *target;
+	const char *target, *metadata;
 	struct preprocessing preprocessing;
-	struct shape *usual_shapes; /* one for each input */
-	VECTOR(struct property) properties;
+	struct shape *usual_shapes; /* one for each input; what images are resized to */
+	struct shape
+		*example_shapes; /* those, completed from calibration; for streams and reports */
 	VECTOR(struct stored_program) programs;
 };
 

@@ -88,8 +88,19 @@ typedef struct accel_tensor {
 typedef enum accel_pixel_format {
 	ACCEL_PIXEL_RGB = 0,
 	ACCEL_PIXEL_BGR = 1,
-	ACCEL_PIXEL_GREY = 2
+	ACCEL_PIXEL_GREY = 2,
+	ACCEL_PIXEL_RGBX = 3, /* the fourth byte is ignored */
+	ACCEL_PIXEL_BGRX = 4,
+	ACCEL_PIXEL_NV12 = 5,
+	ACCEL_PIXEL_YUYV = 6
 } accel_pixel_format;
+
+typedef enum accel_yuv_encoding {
+	ACCEL_YUV_BT601 = 0, /* luma from 16 to 235 */
+	ACCEL_YUV_BT709 = 1,
+	ACCEL_YUV_BT601_FULL = 2, /* luma from 0 to 255, as in JPEG */
+	ACCEL_YUV_BT709_FULL = 3
+} accel_yuv_encoding;
 
 typedef struct accel_image {
 	size_t size;
@@ -97,6 +108,12 @@ typedef struct accel_image {
 	size_t stride; /* bytes from one row to the next; 0 if they are packed */
 	int width, height;
 	accel_pixel_format format;
+	accel_yuv_encoding encoding;
+	size_t chroma_offset; /* of NV12's second plane from its first; 0 if it follows at once */
+	size_t chroma_stride; /* 0 if it is `stride`, rounded up to a whole pair */
+	size_t dmabuf_offset;
+	int dmabuf_fd;
+	int in_dmabuf; /* set it for the two members above to count */
 } accel_image;
 
 typedef enum accel_resize {
@@ -119,6 +136,10 @@ typedef struct accel_preprocessing {
 	accel_resize resize;
 	accel_anchor anchor; /* where a letterbox puts the image */
 	uint8_t fill[3];     /* the pixel around it */
+	float crop_fraction; /* of each side that a crop keeps, such as 0.875; 0 for all */
+	/* For a height or width that follows the image; 0 for neither. */
+	int max_side;	   /* a larger image is shrunk to this */
+	int size_multiple; /* a letterbox fills up to one; other modes resize to the nearest */
 } accel_preprocessing;
 
 /* ---- Models ---- */
@@ -134,7 +155,9 @@ typedef struct accel_model_options {
 	 * "auto" or NULL: a board if there is one, else "sim"; the CPU for a float model.
 	 * "sim": the software device, as the model's target; "sim:odpu-256" names another.
 	 * "reference": like "sim" but slow and plain; it also reports missing semaphores.
-	 * "all", or a node such as "/dev/accel0": boards.
+	 * A node such as "/dev/accel0": that board.
+	 * "all" boards, or a list such as "/dev/accel0,/dev/accel2": sessions take them in turn,
+	 * and a batch whose size the model leaves open is spread over them.
 	 * "cpu": a model that is not compiled for a device, as it is written, even if quantised.
 	 */
 	const char *device;
@@ -163,7 +186,8 @@ typedef struct accel_port {
 } accel_port;
 
 /*
- * Opens an ONNX or a compiled model, told apart by content. `options` may be NULL. The file is
+ * Opens an ONNX file, a Paddle program or its folder, or a compiled model, told apart by content.
+ * `options` may be NULL. The file is
  * mapped: while the model is open it may be replaced or removed, but not written to.
  */
 ACCEL_API accel_status accel_model_open(const char *path, const accel_model_options *options,
@@ -185,6 +209,8 @@ ACCEL_API const char *accel_model_device(const accel_model *model);
 /* That device's kind, such as "odpu-2048", or "cpu". */
 ACCEL_API const char *accel_model_target(const accel_model *model);
 ACCEL_API const accel_preprocessing *accel_model_preprocessing(const accel_model *model);
+/* The text that was stored with a compiled model, else "". It belongs to the model. */
+ACCEL_API const char *accel_model_metadata(const accel_model *model);
 
 /* ---- Running ---- */
 
@@ -192,6 +218,19 @@ ACCEL_API accel_status accel_session_create(accel_model *model, accel_session **
 					    accel_error *error);
 /* Accepts NULL. */
 ACCEL_API void accel_session_destroy(accel_session *session);
+
+typedef struct accel_session_options {
+	size_t size;
+	uint64_t seed;		/* of random operators; their sequence goes on from run to run */
+	int64_t max_loop_trips; /* of all the loops of one run; 0 for a million */
+	int greedy;		/* sampling takes the likeliest class */
+	int trace;		/* time each step, for accel_session_trace() */
+} accel_session_options;
+
+/* Optional. It holds for later runs, and restarts the random sequence. */
+ACCEL_API accel_status accel_session_configure(accel_session *session,
+					       const accel_session_options *options,
+					       accel_error *error);
 
 /*
  * `name` may be NULL for a model's only input. The data is not copied: every run reads it, until
@@ -202,7 +241,8 @@ ACCEL_API accel_status accel_session_set_input(accel_session *session, const cha
 /*
  * Applies the model's preprocessing, and keeps the result as the input. `name` may be NULL if
  * only one input takes images. A height or width that neither the model nor its options fix
- * follows the image. Every entry of a batch gets the image.
+ * follows the image. Every entry of a batch gets the image. Inputs named "scale_factor" and
+ * "im_shape", which Paddle's detectors have, are filled to match unless the caller has set them.
  */
 ACCEL_API accel_status accel_session_set_image(accel_session *session, const char *name,
 					       const accel_image *image, accel_error *error);
@@ -219,9 +259,58 @@ ACCEL_API accel_status accel_session_set_output(accel_session *session, int inde
  */
 ACCEL_API accel_status accel_session_run(accel_session *session, int64_t timeout_ns,
 					 accel_error *error);
+/*
+ * Starts a run on another thread. Until accel_session_wait() has given its result, the session
+ * takes no other call but its destruction, which cancels the run. For several runs in flight,
+ * use several sessions.
+ *
+ * `fence`, if not NULL, gets a descriptor that polls readable from the end of the run until that
+ * wait. It belongs to the session, and is the same each time.
+ */
+ACCEL_API accel_status accel_session_start(accel_session *session, int *fence, accel_error *error);
+/* The result of the started run, or ACCEL_TIMEOUT while it goes on. */
+ACCEL_API accel_status accel_session_wait(accel_session *session, int64_t timeout_ns,
+					  accel_error *error);
 /* A result of the last run. The session's own memory is valid until it next runs. */
 ACCEL_API accel_status accel_session_get_output(const accel_session *session, int index,
 						accel_tensor *tensor, accel_error *error);
+
+/* ---- Detection ---- */
+
+typedef struct accel_box {
+	float left, top, right, bottom;
+	float score;
+	int label;
+} accel_box;
+
+typedef enum accel_box_layout {
+	ACCEL_BOXES_YOLOX = 0,	/* [1, anchors, 5 + classes], relative to grid cells */
+	ACCEL_BOXES_YOLOV8 = 1, /* [1, 4 + classes, anchors], in pixels */
+	ACCEL_BOXES_YOLOV5 = 2	/* [1, anchors, 5 + classes], in pixels */
+} accel_box_layout;
+
+typedef struct accel_detect_options {
+	size_t size;
+	accel_box_layout layout;
+	int input_width, input_height; /* the model's; YOLOX's grid follows from them */
+	float min_score;	       /* 0 for 0.25 */
+	float max_overlap;	       /* intersection over union; 0 for 0.45 */
+	int across_labels;	       /* boxes of different labels suppress each other too */
+} accel_detect_options;
+
+/*
+ * Decodes a detector's float output and suppresses overlaps. Gives the best `capacity` boxes at
+ * most, best first, in the pixels of the model's input.
+ */
+ACCEL_API accel_status accel_boxes_decode(const accel_tensor *output,
+					  const accel_detect_options *options, accel_box *boxes,
+					  int capacity, int *count, accel_error *error);
+/* The suppression alone. Moves the boxes that remain to the front, best first, and counts them. */
+ACCEL_API int accel_boxes_suppress(accel_box *boxes, int count, float max_overlap,
+				   int across_labels);
+/* Maps boxes from the model's input to the session's last image, and clips them to it. */
+ACCEL_API accel_status accel_session_map_boxes(const accel_session *session, accel_box *boxes,
+					       int count, accel_error *error);
 
 /* ---- Compiling ---- */
 
@@ -243,6 +332,7 @@ typedef struct accel_compile_options {
 	size_t size;
 	const char *target; /* "odpu-2048" (or NULL), "odpu-256", or "cpu" to stay in float */
 	const accel_samples *calibration; /* needed to quantise a float model */
+	const char *metadata; /* any text to store, such as labels; NULL keeps the model's */
 } accel_compile_options;
 
 /*
@@ -270,6 +360,9 @@ ACCEL_API accel_status accel_model_disassemble(accel_model *model, char **text, 
  */
 ACCEL_API accel_status accel_compare(accel_model *original, accel_model *compiled,
 				     const accel_samples *samples, char **json, accel_error *error);
+/* JSON for Perfetto: the timeline of the last run of a session that is configured to trace. */
+ACCEL_API accel_status accel_session_trace(const accel_session *session, char **json,
+					   accel_error *error);
 /* JSON: [{ name, target, description }], boards first. */
 ACCEL_API accel_status accel_list_devices(char **json, accel_error *error);
 /* Accepts NULL. */

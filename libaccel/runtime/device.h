@@ -24,10 +24,18 @@ struct device_queue {
 	struct device *device;
 };
 
+/* Of the arena. It starts on a cache line, and shares none with another. */
+struct device_range {
+	size_t offset, bytes;
+};
+
 struct device_submission {
 	struct device_buffer *bases[ODPU_BASE_COUNT]; /* the jobs lie in bases[BASE_PROGRAM] */
 	const struct program_job *jobs;
 	int job_count;
+	/* What the CPU has written since the last submission, and what it reads of this one. */
+	const struct device_range *inputs, *outputs;
+	int input_count, output_count;
 };
 
 struct device_ops {
@@ -38,6 +46,10 @@ struct device_ops {
 	/* A read-only buffer with these contents, which outlive it and so need not be copied. */
 	int (*upload)(struct device *device, const void *data, size_t bytes,
 		      struct device_buffer **buffer, struct error *error);
+	/* Optional. A read-only buffer with no view for the CPU. */
+	int (*import)(struct device *device, int dmabuf_fd, struct device_buffer **buffer,
+		      struct error *error);
+	/* Like destroy_queue(), this may come while a submission is in flight. */
 	void (*release)(struct device *device, struct device_buffer *buffer);
 	int (*create_queue)(struct device *device, pthreadpool_t pool, struct device_queue **queue,
 			    struct error *error);
@@ -48,8 +60,6 @@ struct device_ops {
 		      struct error *error);
 	/* Hands them back to the CPU, unless it times out. A negative timeout is none. */
 	int (*wait)(struct device_queue *queue, int64_t timeout_ns, struct error *error);
-	/* Polls readable once wait() would not block; owned by the queue. -1 if that is so now. */
-	int (*fence)(struct device_queue *queue);
 };
 
 #endif

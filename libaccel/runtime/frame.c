@@ -19,6 +19,8 @@ int64_t monotonic_ns(void)
 
 int run_check_deadline(const struct run *run, struct error *error)
 {
+	if (atomic_load_explicit(&run->cancelled, memory_order_relaxed))
+		return fail(error, STATUS_TIMEOUT, "the run was cancelled");
 	if (run->deadline != NO_DEADLINE && monotonic_ns() >= run->deadline)
 		return fail(error, STATUS_TIMEOUT, "the run timed out");
 	return 0;
@@ -274,15 +276,12 @@ static int run_dynamic(struct frame *frame, const struct step *step, struct run 
 	return task_run_instantly(&instant, error);
 }
 
-static int run_partition(const struct frame *frame, const struct step *step, struct run *run,
-			 struct error *error)
+static int run_partition(const struct step *step, struct run *run, struct error *error)
 {
-	const struct program *program = frame->plan->settings.program;
-	struct device_submission submission = { .job_count = (int)step->partition->job_count };
+	struct device_submission submission = step->submission;
 
 	if (!submission.job_count)
 		return 0;
-	submission.jobs = program->jobs.items + step->partition->first_job;
 	memcpy(submission.bases, run->bases, sizeof(run->bases));
 	TRY(run->queue->device->ops->submit(run->queue, &submission, error));
 	run->device_busy = true;
@@ -300,7 +299,7 @@ static int run_step(struct frame *frame, const struct step *step, struct run *ru
 	case STEP_CONTROL:
 		return control_run(frame, step, gather_inputs(frame, step->node), run, error);
 	default:
-		return run_partition(frame, step, run, error);
+		return run_partition(step, run, error);
 	}
 }
 

@@ -19,6 +19,7 @@ struct step_time {
 struct run {
 	pthreadpool_t pool;
 	int64_t deadline;
+	atomic_bool cancelled;	  /* another thread may set it */
 	int64_t max_trips, trips; /* of all its loops together */
 	uint64_t random;
 	bool greedy;

@@ -73,6 +73,9 @@ static int plan_partition(const struct plan *plan, struct step *step, size_t ind
 	     node && node->on_device && (uint32_t)step->node_count < step->partition->node_count;
 	     node = node->next)
 		step->node_count++;
+	step->submission.job_count = (int)step->partition->job_count;
+	if (step->submission.job_count)
+		step->submission.jobs = program->jobs.items + step->partition->first_job;
 	if (step->partition->first_node != position || !step->node_count ||
 	    step->partition->node_count != (uint32_t)step->node_count)
 		return fail(error, STATUS_INVALID_MODEL, "the streams do not match the graph");

@@ -3,8 +3,8 @@
 #ifndef LIBACCEL_RUNTIME_PLAN_H
 #define LIBACCEL_RUNTIME_PLAN_H
 
-#include "compiler/codegen/codegen.h"
 #include "libaccel/cpu/cpu.h"
+#include "libaccel/runtime/device.h"
 
 #define NO_STORAGE (-1)
 #define MAX_SUBPLANS 2
@@ -25,6 +25,7 @@ struct step {
 	bool is_view; /* the output shares the storage of input 0, so nothing is computed */
 	size_t scratch_offset;
 	const struct program_partition *partition;
+	struct device_submission submission; /* all but the bases */
 	struct plan *subplans[MAX_SUBPLANS]; /* in the order of control_subgraphs() */
 	int first_subframe;
 };

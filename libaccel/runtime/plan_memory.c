@@ -193,6 +193,49 @@ static int place_storages(struct planner *planner, enum storage_kind kind, int64
 	return 0;
 }
 
+static int add_ranges(const struct plan *plan, struct tensor *const *tensors, int count,
+		      struct device_range *ranges)
+{
+	int added = 0;
+
+	for (int i = 0; i < count; i++) {
+		const struct storage *storage = storage_of(plan, tensors[i]);
+
+		if (storage && storage->kind == STORAGE_DEVICE)
+			ranges[added++] = (struct device_range){ storage->place, storage->bytes };
+	}
+	return added;
+}
+
+/* Lists the bound tensors as they are produced, so each submission's are a run of the list. */
+static int list_device_ranges(struct planner *planner)
+{
+	struct plan *plan = planner->plan;
+	struct device_range *start =
+		arena_alloc(&plan->arena, plan->storages.count, sizeof(*start));
+	struct device_range *end = start;
+
+	if (!start)
+		return fail_no_memory(planner->error);
+	vector_for_each(port, &plan->graph->inputs)
+		end += add_ranges(plan, &port->tensor, 1, end);
+	vector_for_each(step, &plan->steps) {
+		const struct node *node = step->node;
+		struct device_range *outputs = end;
+
+		for (int i = 0; i < step->node_count; i++, node = node->next)
+			end += add_ranges(plan, node->outputs, node->output_count, end);
+		if (!step->submission.job_count)
+			continue;
+		step->submission.inputs = start;
+		step->submission.input_count = (int)(outputs - start);
+		step->submission.outputs = outputs;
+		step->submission.output_count = (int)(end - outputs);
+		start = end;
+	}
+	return 0;
+}
+
 static int run_planner(struct planner *planner)
 {
 	struct plan *plan = planner->plan;
@@ -208,7 +251,7 @@ static int run_planner(struct planner *planner)
 	TRY(place_storages(planner, STORAGE_GROWING, &buffer_count));
 	plan->arena_bytes = (size_t)arena_bytes;
 	plan->buffer_count = (int)buffer_count;
-	return 0;
+	return plan->settings.program ? list_device_ranges(planner) : 0;
 }
 
 int plan_memory(struct plan *plan, struct error *error)

@@ -150,12 +150,6 @@ static int wait_for_queue(struct device_queue *queue, int64_t timeout_ns, struct
 	return 0;
 }
 
-static int fence(struct device_queue *queue)
-{
-	(void)queue;
-	return -1;
-}
-
 static const struct device_ops software_ops = {
 	.close = close_device,
 	.allocate = allocate,
@@ -165,7 +159,6 @@ static const struct device_ops software_ops = {
 	.destroy_queue = destroy_queue,
 	.submit = submit,
 	.wait = wait_for_queue,
-	.fence = fence,
 };
 
 int software_device_open(const struct odpu_config *config, bool reference, struct device **device,
