@@ -7,4 +7,13 @@ SETUP := VENV=$(VENV) tools/setup/install.sh
 # Arguments for that second make: all cores, unless the caller has chosen.
 PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-include tools/lint.mk
+COMMAND := $(BUILD)/bin/accel
+COMMAND_OBJECTS := $(call objects,$(sort $(wildcard tools/accel/*.c)))
+COMMAND_LIBS := -lcjson -ljpeg -lpng -lzip -lm
+
+# The shared library holds the command to the public API. It is found beside it, in ../lib.
+$(COMMAND): $(COMMAND_OBJECTS) $(SHARED_LIB)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib' $^ $(COMMAND_LIBS) -o $@
+
+include tools/lint.mk tools/models/rules.mk

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/accel/answer.h"
+#include "tools/accel/array.h"
+
+/* An output seen as channels of height by width, whatever its layout. */
+struct map {
+	const accel_tensor *tensor;
+	int64_t channels, height, width;
+	size_t channel_step, pixel_step;
+};
+
+static void class_colour(int64_t label, uint8_t *rgb)
+{
+	/* Steps of the golden angle keep neighbouring classes far apart in hue. */
+	double hue = (double)label * 2.39996;
+
+	for (int c = 0; c < 3; c++)
+		rgb[c] = (uint8_t)(128 + 120 * cos(hue - c * 2 * M_PI / 3));
+}
+
+/* From dark violet to pale yellow, ever lighter, for `level` from 0 to 1. */
+static void level_colour(double level, uint8_t *rgb)
+{
+	static const uint8_t stops[][3] = {
+		{ 5, 0, 20 }, { 85, 20, 125 }, { 185, 55, 115 }, { 250, 140, 90 }, { 255, 250, 190 }
+	};
+	const int last = ARRAY_SIZE(stops) - 1;
+	double position = fmin(fmax(level, 0), 1) * last;
+	int stop = MIN((int)position, last - 1);
+
+	for (int c = 0; c < 3; c++)
+		rgb[c] = (uint8_t)(stops[stop][c] +
+				   (position - stop) * (stops[stop + 1][c] - stops[stop][c]));
+}
+
+static int clamp_pixel(float position, int size)
+{
+	return (int)fminf(fmaxf(position, 0), (float)(size - 1));
+}
+
+static void draw_box(struct image *picture, const struct box *box)
+{
+	int thickness = 1 + MAX(picture->width, picture->height) / 400;
+	int left = clamp_pixel(box->left, picture->width);
+	int right = clamp_pixel(box->right, picture->width);
+	int top = clamp_pixel(box->top, picture->height);
+	int bottom = clamp_pixel(box->bottom, picture->height);
+	uint8_t colour[3];
+
+	class_colour(box->label, colour);
+	for (int y = top; y <= bottom; y++)
+		for (int x = left; x <= right; x++)
+			if (MIN(x - left, right - x) < thickness ||
+			    MIN(y - top, bottom - y) < thickness)
+				memcpy(image_pixel(picture, x, y), colour, 3);
+}
+
+static bool find_map(const accel_tensor *tensor, struct map *map)
+{
+	const accel_shape *shape = &tensor->shape;
+	const int64_t *end = shape->dims + shape->rank;
+
+	if (shape->rank < 2 || shape->rank > 4 || !tensor->bytes)
+		return false;
+	/* Channels come last only if the other two look more like a height and a width. */
+	if (shape->rank == 4 && llabs(end[-3] - end[-2]) < llabs(end[-2] - end[-1]) &&
+	    end[-1] < end[-3])
+		*map = (struct map){ tensor, end[-1], end[-3], end[-2], 1, end[-1] };
+	else
+		*map = (struct map){
+			tensor, shape->rank > 2 ? end[-3] : 1, end[-2], end[-1], end[-2] * end[-1],
+			1
+		};
+	return map->height > 1 && map->width > 1;
+}
+
+static double map_value(const struct map *map, int64_t channel, size_t pixel)
+{
+	return tensor_element(map->tensor, channel * map->channel_step + pixel * map->pixel_step);
+}
+
+static int64_t map_class(const struct map *map, size_t pixel)
+{
+	int64_t best = 0;
+
+	if (map->channels == 1)
+		return (int32_t)fmin(fmax(map_value(map, 0, pixel), 0), INT32_MAX);
+	for (int64_t channel = 1; channel < map->channels; channel++)
+		if (map_value(map, channel, pixel) > map_value(map, best, pixel))
+			best = channel;
+	return best;
+}
+
+static void draw_levels(struct image *picture, const struct map *map)
+{
+	size_t count = map->height * map->width;
+	double least = INFINITY, most = -INFINITY;
+
+	for (size_t pixel = 0; pixel < count; pixel++) {
+		least = fmin(least, map_value(map, 0, pixel));
+		most = fmax(most, map_value(map, 0, pixel));
+	}
+	for (size_t pixel = 0; pixel < count; pixel++)
+		level_colour((map_value(map, 0, pixel) - least) / (most - least),
+			     picture->pixels + pixel * 3);
+}
+
+/* Class 0 is taken for the background, and stays black. */
+static void draw_classes(struct image *picture, const struct map *map)
+{
+	for (size_t pixel = 0; pixel < (size_t)(map->height * map->width); pixel++) {
+		int64_t label = map_class(map, pixel);
+
+		if (label)
+			class_colour(label, picture->pixels + pixel * 3);
+	}
+}
+
+static accel_status draw_map(const struct answer *answer, struct image *picture, accel_error *error)
+{
+	const accel_preprocessing *fit = accel_model_preprocessing(answer->network->model);
+	const struct image *photo = answer->image;
+	struct map map = { 0 }, candidate;
+	bool levels;
+
+	for (int i = 0; i < answer->output_count; i++)
+		if (find_map(&answer->outputs[i], &candidate) &&
+		    candidate.height * candidate.width > map.height * map.width)
+			map = candidate;
+	if (!map.tensor)
+		return fail(error,
+			    "--draw needs an output that is boxes, a class map or a depth map");
+	levels = map.channels == 1 && map.tensor->dtype != ACCEL_INT32 &&
+		 map.tensor->dtype != ACCEL_INT64;
+	TRY(image_create(picture, map.width, map.height, error));
+	if (levels)
+		draw_levels(picture, &map);
+	else
+		draw_classes(picture, &map);
+
+	/* Otherwise the map covers more or less than the photo. */
+	if (!photo->pixels || fit->resize != ACCEL_RESIZE_STRETCH)
+		return ACCEL_OK;
+	TRY(image_resize(picture, photo->width, photo->height, error));
+	for (size_t i = 0; !levels && i < (size_t)photo->width * photo->height * 3; i++)
+		picture->pixels[i] = (picture->pixels[i] + photo->pixels[i]) / 2;
+	return ACCEL_OK;
+}
+
+static accel_status draw(const struct answer *answer, struct image *picture, accel_error *error)
+{
+	const struct image *photo = answer->image;
+	struct box *boxes;
+	int count;
+
+	if (!photo->pixels || !answer_boxes(answer, &boxes, &count))
+		return draw_map(answer, picture, error);
+	*picture = *photo;
+	picture->pixels = allocate((size_t)photo->width * photo->height, 3);
+	memcpy(picture->pixels, photo->pixels, (size_t)photo->width * photo->height * 3);
+	while (count--)
+		draw_box(picture, &boxes[count]);
+	free(boxes);
+	return ACCEL_OK;
+}
+
+accel_status answer_draw(const struct answer *answer, const char *path, accel_error *error)
+{
+	struct image picture = { 0 };
+	accel_status status = draw(answer, &picture, error);
+
+	if (!status)
+		status = image_write_png(&picture, path, error);
+	free(picture.pixels);
+	return status;
+}

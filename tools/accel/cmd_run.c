@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/accel/answer.h"
+#include "tools/accel/command.h"
+#include "tools/accel/source.h"
+#include "tools/accel/terminal.h"
+
+struct runner {
+	const struct options *options;
+	char **files;
+	int file_count;
+	struct network network;
+	struct named_sources given;
+	struct source current;
+	accel_tensor *outputs;
+};
+
+static accel_status write_outputs(const struct answer *answer, const char *folder,
+				  accel_error *error)
+{
+	accel_status status = make_folder(folder, error);
+
+	for (int i = 0; i < answer->output_count && !status; i++) {
+		char *path = format_string("%s/output_%d.npy", folder, i);
+
+		status = npy_write(&answer->outputs[i], path, error);
+		free(path);
+	}
+	return status;
+}
+
+/* `file` is NULL if --input gives everything. */
+static accel_status run_once(struct runner *runner, const char *file, accel_error *error)
+{
+	const struct options *options = runner->options;
+	const struct network *network = &runner->network;
+	struct answer answer = { .network = network,
+				 .options = options,
+				 .image = &runner->current.image,
+				 .outputs = runner->outputs,
+				 .output_count = accel_model_output_count(network->model) };
+
+	if (file) {
+		source_release(&runner->current);
+		TRY(source_read(&runner->current, network, file, ANY_INPUT, error));
+		TRY(source_bind(&runner->current, network, network->session, 0, 0, error));
+	}
+	TRY(named_sources_bind(&runner->given, network, network->session, error));
+	TRY(accel_session_run(network->session, ACCEL_NO_TIMEOUT, error));
+	for (int i = 0; i < answer.output_count; i++)
+		TRY(accel_session_get_output(network->session, i, &runner->outputs[i], error));
+
+	if (options->out_dir) {
+		char *folder = runner->file_count > 1
+				       ? format_string("%s/%s", options->out_dir, basename(file))
+				       : need(strdup(options->out_dir));
+		accel_status status = write_outputs(&answer, folder, error);
+
+		free(folder);
+		TRY(status);
+	}
+	if (options->draw)
+		TRY(answer_draw(&answer, options->draw, error));
+	if (file)
+		print_line("%s", file);
+	return answer_print(&answer, error);
+}
+
+static accel_status check_files(const struct runner *runner, accel_error *error)
+{
+	char **files = runner->files;
+
+	if (runner->options->draw && runner->file_count > 1)
+		return fail(error, "--draw makes one picture, so give one image");
+	for (int i = 0; i < runner->file_count && runner->options->out_dir; i++)
+		for (int j = 0; j < i; j++)
+			if (strcmp(basename(files[i]), basename(files[j])) == 0)
+				return fail(error, "%s and %s would share a folder in %s", files[j],
+					    files[i], runner->options->out_dir);
+	return ACCEL_OK;
+}
+
+static accel_status run_all(struct runner *runner, accel_error *error)
+{
+	const struct network *network = &runner->network;
+
+	TRY(check_files(runner, error));
+	TRY(network_start(&runner->network, runner->options, error));
+	TRY(named_sources_read(&runner->given, network, runner->options, error));
+	runner->outputs = allocate(accel_model_output_count(network->model), sizeof(accel_tensor));
+	if (!runner->file_count && !runner->given.count && accel_model_input_count(network->model))
+		return fail(error,
+			    "there is nothing to run on; give an image, or --input %s=FILE.npy",
+			    accel_model_input(network->model, 0)->name);
+	if (!runner->file_count)
+		return run_once(runner, NULL, error);
+	for (int i = 0; i < runner->file_count; i++) {
+		if (runner->file_count > 1)
+			progress_show("images", i, runner->file_count);
+		TRY(run_once(runner, runner->files[i], error));
+	}
+	return ACCEL_OK;
+}
+
+static accel_status run(const struct options *options, accel_error *error)
+{
+	struct runner runner = { .options = options,
+				 .files = options->arguments + 1,
+				 .file_count = options->argument_count - 1 };
+	accel_status status = run_all(&runner, error);
+
+	network_close(&runner.network);
+	named_sources_release(&runner.given);
+	source_release(&runner.current);
+	free(runner.outputs);
+	return status;
+}
+
+const struct command run_command = {
+	.name = "run",
+	.usage = "MODEL [IMAGE]... [--input NAME=FILE.npy]... [OPTION]...",
+	.summary = "run a model on images or arrays",
+	.description =
+		"Runs a model once for each JPEG or PNG image, or once on the arrays of --input.\n"
+		"Prints the best classes, the boxes, or a summary of each output. With several\n"
+		"images, --out-dir gets a folder for each, with the image's name.",
+	.example = "accel run resnet18.accel cat.jpg --labels labels.txt",
+	.options = OPTION(INPUT) | OPTION(OUT_DIR) | OPTION(LABELS) | OPTION(TOP) |
+		   OPTION(THRESHOLD) | OPTION(DRAW) | SHAPE_OPTIONS | PREPROCESSING_OPTIONS |
+		   DEVICE_OPTIONS,
+	.least_arguments = 1,
+	.most_arguments = INT_MAX,
+	.run = run,
+};

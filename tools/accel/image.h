@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* JPEG and PNG files, as upright RGB. */
+#ifndef TOOLS_ACCEL_IMAGE_H
+#define TOOLS_ACCEL_IMAGE_H
+
+#include "tools/accel/util.h"
+
+#define MAX_IMAGE_PIXELS (1 << 27)
+
+/* Packed rows. The owner frees the pixels. */
+struct image {
+	uint8_t *pixels;
+	int width, height;
+};
+
+struct rectangle {
+	int x, y, width, height;
+};
+
+enum alpha {
+	ALPHA_IGNORED, /* as OpenCV and Pillow do, so as models were trained */
+	ALPHA_ON_WHITE
+};
+
+static inline uint8_t *image_pixel(const struct image *image, int x, int y)
+{
+	return image->pixels + ((size_t)y * image->width + x) * 3;
+}
+
+bool is_image(const struct bytes *file);
+accel_status image_decode(const struct bytes *file, enum alpha alpha, struct image *image,
+			  accel_error *error);
+accel_status image_write_png(const struct image *image, const char *path, accel_error *error);
+
+/* Black. Refuses more than MAX_IMAGE_PIXELS. */
+accel_status image_create(struct image *image, int64_t width, int64_t height, accel_error *error);
+/* Crops, and pads with grey level `fill` where the window reaches outside. */
+accel_status image_window(struct image *image, struct rectangle window, uint8_t fill,
+			  accel_error *error);
+/* Bilinear, and averaging when it shrinks. */
+accel_status image_resize(struct image *image, int width, int height, accel_error *error);
+
+/* For image_decode(). They may leave pixels behind when they fail. */
+accel_status jpeg_decode(const struct bytes *file, struct image *image, int *orientation,
+			 accel_error *error);
+accel_status png_decode(const struct bytes *file, enum alpha alpha, struct image *image,
+			int *orientation, accel_error *error);
+/* From 1 to 8, and 1 if the TIFF structure has none. */
+int exif_orientation(const uint8_t *tiff, size_t size);
+
+#endif

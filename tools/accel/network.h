@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* A model, opened as the command line says. */
+#ifndef TOOLS_ACCEL_NETWORK_H
+#define TOOLS_ACCEL_NETWORK_H
+
+#include "tools/accel/options.h"
+
+/* Zero-initialise it, and close it even if opening fails. */
+struct network {
+	const char *path;
+	accel_model *model;
+	accel_session *session;
+	struct strings labels;
+};
+
+/* `device` is as in accel_model_options. */
+accel_status network_open(struct network *network, const char *path, const char *device,
+			  const struct options *options, accel_error *error);
+/* Opens the first argument on the chosen device, makes a session, and says where it runs. */
+accel_status network_start(struct network *network, const struct options *options,
+			   accel_error *error);
+void network_close(struct network *network);
+
+bool is_compiled_model(const char *path);
+
+#endif

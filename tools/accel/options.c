@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: MIT
+#include "tools/accel/options.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_LONG_OPTION 256
+
+static const struct option_info {
+	const char *name;
+	const char *value; /* NULL if it takes none; "a|b" lists the choices */
+	const char *help;
+	char letter;
+} table[OPTION_COUNT] = {
+	[OPTION_OUTPUT] = { "output", "FILE", "the compiled model to write", 'o' },
+	[OPTION_CALIBRATE] = { "calibrate", "PATH",
+			       "typical inputs: an image, .npy or .npz file, or a folder" },
+	[OPTION_INPUTS] = { "inputs", "PATH", "an image, .npy or .npz file, or a folder" },
+	[OPTION_MAX_SAMPLES] = { "max-samples", "N", "use only N of them, evenly spread" },
+	[OPTION_TARGET] = { "target", "odpu-2048|odpu-256|cpu",
+			    "the device (default odpu-2048); cpu stays in float" },
+	[OPTION_INPUT] = { "input", "NAME=FILE", "an input, from a .npy or .npz file or an image" },
+	[OPTION_OUT_DIR] = { "out-dir", "DIR", "write output_0.npy, output_1.npy, ... there" },
+	[OPTION_LABELS] = { "labels", "FILE", "class names, one to a line or as JSON" },
+	[OPTION_TOP] = { "top", "N", "how many classes to print (default 5)" },
+	[OPTION_THRESHOLD] = { "threshold", "SCORE", "the least score of a box (default 0.5)" },
+	[OPTION_DRAW] = { "draw", "FILE", "draw the boxes, class map or depth map as a PNG" },
+	[OPTION_RUNS] = { "runs", "N", "how many runs to time (default: about two seconds)" },
+	[OPTION_JSON] = { "json", NULL, "print JSON" },
+	[OPTION_LAYERS] = { "layers", NULL, "list every layer" },
+	[OPTION_DISASSEMBLE] = { "disassemble", NULL, "print the device's instructions" },
+	[OPTION_HTML] = { "html", "FILE", "write the report as one self-contained page" },
+	[OPTION_SHAPE] = { "shape", "NAME=DIMS", "an input's usual shape, such as x=1x3x224x224" },
+	[OPTION_OUTPUTS] = { "outputs", "NAME,...", "these tensors in place of the outputs" },
+	[OPTION_MEAN] = { "mean", "A,B,C", "a pixel, 0 to 255, becomes (pixel - mean) / std" },
+	[OPTION_STD] = { "std", "A,B,C", "see --mean; one number serves all channels" },
+	[OPTION_BGR] = { "bgr", NULL, "the model takes blue first" },
+	[OPTION_RESIZE] = { "resize", "stretch|crop|letterbox",
+			    "how an image is fitted (default stretch)" },
+	[OPTION_FILL] = { "fill", "A,B,C", "the pixel around a letterbox (default 0)" },
+	[OPTION_ANCHOR] = { "anchor", "centre|top-left", "where a letterbox puts the image" },
+	[OPTION_DEVICE] = { "device", "DEVICE",
+			    "auto, sim, sim:TARGET, cpu, all, or such as /dev/accel0" },
+	[OPTION_THREADS] = { "threads", "N", "CPU threads (default: one for each core)" },
+	[OPTION_HELP] = { "help", NULL, "print this help", 'h' },
+};
+
+static accel_status parse_count(const char *text, int least, int *count, accel_error *error)
+{
+	char *end;
+	long long value = strtoll(text, &end, 10);
+
+	if (end == text || *end || value < least || value > INT_MAX)
+		return fail(error, "expected a whole number of at least %d", least);
+	*count = (int)value;
+	return ACCEL_OK;
+}
+
+static accel_status parse_choice(const char *text, const char *choices, int *index,
+				 accel_error *error)
+{
+	const char *choice = choices;
+
+	for (*index = 0; *choice; ++*index) {
+		size_t length = strcspn(choice, "|");
+
+		if (length == strlen(text) && strncmp(choice, text, length) == 0)
+			return ACCEL_OK;
+		choice += length + (choice[length] == '|');
+	}
+	return fail(error, "expected one of %s", choices);
+}
+
+/* The count of finite numbers in a list with commas, or 0 if it is malformed or too long. */
+static int parse_numbers(const char *text, float *numbers, int most)
+{
+	for (int count = 0; count < most;) {
+		char *end;
+
+		numbers[count] = strtof(text, &end);
+		if (end == text || !isfinite(numbers[count++]))
+			break;
+		end += strspn(end, " ");
+		if (*end != ',')
+			return *end ? 0 : count;
+		text = end + 1;
+	}
+	return 0;
+}
+
+static accel_status parse_channels(const char *text, float *values, accel_error *error)
+{
+	int count = parse_numbers(text, values, 3);
+
+	if (count == 1)
+		values[1] = values[2] = values[0];
+	else if (count != 3)
+		return fail(error, "expected one number or three, such as 123.7,116.3,103.5");
+	return ACCEL_OK;
+}
+
+static accel_status parse_fill(const char *text, uint8_t *fill, accel_error *error)
+{
+	float values[3];
+
+	TRY(parse_channels(text, values, error));
+	for (int i = 0; i < 3; i++) {
+		if (values[i] < 0 || values[i] > 255)
+			return fail(error, "a pixel goes from 0 to 255");
+		fill[i] = (uint8_t)lrintf(values[i]);
+	}
+	return ACCEL_OK;
+}
+
+static accel_status add_shape(struct options *options, const char *text, accel_error *error)
+{
+	const char *equals = strrchr(text, '=');
+	const char *dims = equals ? equals + 1 : text;
+	int count = options->shape_names.count;
+	accel_input_shape input = { 0 };
+	char *end;
+
+	do {
+		errno = 0;
+		long long dim = strtoll(dims, &end, 10);
+
+		if (errno || dim < 1 || input.shape.rank == ACCEL_MAX_RANK || !strchr("x,", *end))
+			return fail(error, "expected a shape such as input=1x3x224x224");
+		input.shape.dims[input.shape.rank++] = dim;
+		dims = end + 1;
+	} while (*end);
+	strings_take(&options->shape_names, strndup(text, equals ? equals - text : 0));
+	input.name = equals ? options->shape_names.items[count] : NULL;
+	options->shapes = need(reallocarray(options->shapes, count + 1, sizeof(input)));
+	options->shapes[count] = input;
+	return ACCEL_OK;
+}
+
+static accel_status add_names(struct strings *names, const char *text, accel_error *error)
+{
+	do {
+		size_t length = strcspn(text, ",");
+
+		if (!length)
+			return fail(error, "a name is empty");
+		strings_take(names, strndup(text, length));
+		text += length;
+	} while (*text++);
+	return ACCEL_OK;
+}
+
+static accel_status set_option(struct options *options, enum option_id id, const char *value,
+			       accel_error *error)
+{
+	accel_preprocessing *preprocessing = &options->preprocessing;
+	int choice = 0;
+
+	if (!*value)
+		return fail(error, "the value is empty");
+	if (strchr(table[id].value, '|'))
+		TRY(parse_choice(value, table[id].value, &choice, error));
+	switch (id) {
+	case OPTION_OUTPUT:
+		options->output = value;
+		break;
+	case OPTION_CALIBRATE:
+	case OPTION_INPUTS:
+		if (options->samples)
+			return fail(error, "give it once, with a folder for several files");
+		options->samples = value;
+		break;
+	case OPTION_MAX_SAMPLES:
+		return parse_count(value, 1, &options->max_samples, error);
+	case OPTION_TARGET:
+		options->target = value;
+		break;
+	case OPTION_INPUT:
+		strings_take(&options->inputs, strdup(value));
+		break;
+	case OPTION_OUT_DIR:
+		options->out_dir = value;
+		break;
+	case OPTION_LABELS:
+		options->labels = value;
+		break;
+	case OPTION_TOP:
+		return parse_count(value, 1, &options->top, error);
+	case OPTION_THRESHOLD:
+		if (!parse_numbers(value, &options->threshold, 1))
+			return fail(error, "expected a number, such as 0.5");
+		break;
+	case OPTION_DRAW:
+		options->draw = value;
+		break;
+	case OPTION_RUNS:
+		return parse_count(value, 1, &options->runs, error);
+	case OPTION_HTML:
+		options->html = value;
+		break;
+	case OPTION_SHAPE:
+		return add_shape(options, value, error);
+	case OPTION_OUTPUTS:
+		return add_names(&options->outputs, value, error);
+	case OPTION_MEAN:
+		return parse_channels(value, preprocessing->mean, error);
+	case OPTION_STD:
+		TRY(parse_channels(value, preprocessing->std, error));
+		if (!preprocessing->std[0] || !preprocessing->std[1] || !preprocessing->std[2])
+			return fail(error, "pixels are divided by it, so it cannot be 0");
+		break;
+	case OPTION_RESIZE:
+		preprocessing->resize = (accel_resize)choice;
+		break;
+	case OPTION_FILL:
+		return parse_fill(value, preprocessing->fill, error);
+	case OPTION_ANCHOR:
+		preprocessing->anchor = (accel_anchor)choice;
+		break;
+	case OPTION_DEVICE:
+		options->device = value;
+		break;
+	case OPTION_THREADS:
+		return parse_count(value, 0, &options->threads, error);
+	default:
+		break;
+	}
+	return ACCEL_OK;
+}
+
+static int find_option(int code)
+{
+	for (int id = 0; id < OPTION_COUNT; id++)
+		if (code == FIRST_LONG_OPTION + id || (code && code == table[id].letter))
+			return id;
+	return -1;
+}
+
+accel_status options_parse(struct options *options, uint64_t allowed, int argc, char **argv,
+			   accel_error *error)
+{
+	struct option known[OPTION_COUNT + 1] = { 0 };
+	int code;
+
+	/* All of them, so that another command's option is not taken for an abbreviation. */
+	for (int id = 0; id < OPTION_COUNT; id++)
+		known[id] = (struct option){ table[id].name,
+					     table[id].value ? required_argument : no_argument,
+					     NULL, FIRST_LONG_OPTION + id };
+	opterr = 0;
+	while ((code = getopt_long(argc, argv, ":ho:", known, NULL)) != -1) {
+		int id = find_option(code == ':' || code == '?' ? optopt : code);
+		accel_error cause;
+
+		if (id < 0 && optopt)
+			return fail(error, "unknown option -%c", optopt);
+		if (id < 0)
+			return fail(error, "unknown option %s", argv[optind - 1]);
+		if (!(allowed & 1ULL << id))
+			return fail(error, "%s has no option --%s", argv[0], table[id].name);
+		if (code == ':')
+			return fail(error, "--%s needs %s", table[id].name, table[id].value);
+		if (code == '?')
+			return fail(error, "--%s takes no value", table[id].name);
+		if (table[id].value && set_option(options, id, optarg, &cause))
+			return fail(error, "--%s %s: %s", table[id].name, optarg, cause.message);
+		options->given |= 1ULL << id;
+	}
+	options->arguments = argv + optind;
+	options->argument_count = argc - optind;
+	return ACCEL_OK;
+}
+
+accel_status options_require(const struct options *options, uint64_t required, accel_error *error)
+{
+	for (int id = 0; id < OPTION_COUNT; id++)
+		if (required & ~options->given & 1ULL << id)
+			return fail(error, "--%s %s is missing: %s", table[id].name,
+				    table[id].value, table[id].help);
+	return ACCEL_OK;
+}
+
+void options_print_help(uint64_t allowed)
+{
+	const int column = 24;
+
+	for (int id = 0; id < OPTION_COUNT; id++) {
+		const struct option_info *option = &table[id];
+		int width;
+
+		if (!(allowed & 1ULL << id))
+			continue;
+		width = option->letter ? printf("  -%c, ", option->letter) : printf("  ");
+		width += printf("--%s", option->name);
+		if (option->value)
+			width += printf(" %s", option->value);
+		if (width + 2 > column) {
+			putchar('\n');
+			width = 0;
+		}
+		printf("%*s%s\n", column - width, "", option->help);
+	}
+}
+
+void options_apply_preprocessing(const struct options *options, accel_preprocessing *preprocessing)
+{
+	const accel_preprocessing *given = &options->preprocessing;
+
+	if (options->given & OPTION(MEAN))
+		memcpy(preprocessing->mean, given->mean, sizeof(given->mean));
+	if (options->given & OPTION(STD))
+		memcpy(preprocessing->std, given->std, sizeof(given->std));
+	if (options->given & OPTION(BGR))
+		preprocessing->bgr = 1;
+	if (options->given & OPTION(RESIZE))
+		preprocessing->resize = given->resize;
+	if (options->given & OPTION(FILL))
+		memcpy(preprocessing->fill, given->fill, sizeof(given->fill));
+	if (options->given & OPTION(ANCHOR))
+		preprocessing->anchor = given->anchor;
+}
+
+void options_release(struct options *options)
+{
+	strings_release(&options->inputs);
+	strings_release(&options->outputs);
+	strings_release(&options->shape_names);
+	free(options->shapes);
+}

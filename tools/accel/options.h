@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* Every option of every command, described once: for parsing, help, the man page and completion. */
+#ifndef TOOLS_ACCEL_OPTIONS_H
+#define TOOLS_ACCEL_OPTIONS_H
+
+#include "tools/accel/util.h"
+
+enum option_id {
+	OPTION_OUTPUT,
+	OPTION_CALIBRATE,
+	OPTION_INPUTS,
+	OPTION_MAX_SAMPLES,
+	OPTION_TARGET,
+	OPTION_INPUT,
+	OPTION_OUT_DIR,
+	OPTION_LABELS,
+	OPTION_TOP,
+	OPTION_THRESHOLD,
+	OPTION_DRAW,
+	OPTION_RUNS,
+	OPTION_JSON,
+	OPTION_LAYERS,
+	OPTION_DISASSEMBLE,
+	OPTION_HTML,
+	OPTION_SHAPE,
+	OPTION_OUTPUTS,
+	OPTION_MEAN,
+	OPTION_STD,
+	OPTION_BGR,
+	OPTION_RESIZE,
+	OPTION_FILL,
+	OPTION_ANCHOR,
+	OPTION_DEVICE,
+	OPTION_THREADS,
+	OPTION_HELP,
+	OPTION_COUNT
+};
+
+/* Sets of options are bit masks. */
+#define OPTION(name) (1ULL << OPTION_##name)
+#define SHAPE_OPTIONS (OPTION(SHAPE) | OPTION(OUTPUTS))
+#define DEVICE_OPTIONS (OPTION(DEVICE) | OPTION(THREADS))
+#define PREPROCESSING_OPTIONS \
+	(OPTION(MEAN) | OPTION(STD) | OPTION(BGR) | OPTION(RESIZE) | OPTION(FILL) | OPTION(ANCHOR))
+
+/* Zero-initialise it. `given` alone records an option that has no value. */
+struct options {
+	uint64_t given;
+	char **arguments;
+	int argument_count;
+
+	const char *output, *samples, *target, *out_dir, *labels, *draw, *html, *device;
+	struct strings inputs, outputs, shape_names;
+	accel_input_shape *shapes; /* as many as shape_names */
+	accel_preprocessing preprocessing;
+	int max_samples, top, runs, threads;
+	float threshold;
+};
+
+/* argv[0] is the command's name. */
+accel_status options_parse(struct options *options, uint64_t allowed, int argc, char **argv,
+			   accel_error *error);
+accel_status options_require(const struct options *options, uint64_t required, accel_error *error);
+void options_print_help(uint64_t allowed);
+/* Changes only what the command line names. */
+void options_apply_preprocessing(const struct options *options, accel_preprocessing *preprocessing);
+void options_release(struct options *options);
+
+#endif

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: MIT
+#include "tools/accel/terminal.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define BAR_WIDTH 24
+
+static bool bar_is_shown;
+
+int utf8_length(const char *text)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const uint8_t *bytes = (const uint8_t *)text;
+	int length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+	uint32_t code = bytes[0] & (0x7f >> length);
+
+	if (bytes[0] < 0x80)
+		return 1;
+	if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+		return 0;
+	for (int i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (bytes[i] & 0x3f);
+	}
+	if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
+		return 0;
+	return length;
+}
+
+void write_escaped(FILE *stream, const char *text)
+{
+	while (*text) {
+		uint8_t first = *text;
+		int length = utf8_length(text);
+
+		if (!length || first < 0x20 || first == 0x7f ||
+		    (first == 0xc2 && (uint8_t)text[1] < 0xa0)) {
+			fprintf(stream, "\\x%02x", first);
+			length = 1;
+		} else {
+			fwrite(text, 1, length, stream);
+		}
+		text += length;
+	}
+}
+
+static void write_line(FILE *stream, const char *prefix, const char *format, va_list arguments)
+{
+	char *line;
+
+	line = need(vasprintf(&line, format, arguments) < 0 ? NULL : line);
+	progress_clear();
+	fputs(prefix, stream);
+	write_escaped(stream, line);
+	fputc('\n', stream);
+	free(line);
+}
+
+void print_line(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	write_line(stdout, "", format, arguments);
+	va_end(arguments);
+}
+
+void note(const char *format, ...)
+{
+	va_list arguments;
+
+	fflush(stdout);
+	va_start(arguments, format);
+	write_line(stderr, "accel: ", format, arguments);
+	va_end(arguments);
+}
+
+void progress_show(const char *stage, int done, int total)
+{
+	const char *terminal = getenv("TERM");
+	char bar[BAR_WIDTH + 1] = { 0 };
+
+	if (!isatty(STDERR_FILENO) || (terminal && strcmp(terminal, "dumb") == 0))
+		return;
+	for (int i = 0; i < BAR_WIDTH; i++)
+		bar[i] = (int64_t)i * total < (int64_t)done * BAR_WIDTH ? '#' : '.';
+	fprintf(stderr, "\r[%s] %d/%d %.36s\033[K", bar, done, total, stage);
+	fflush(stderr);
+	bar_is_shown = true;
+}
+
+void progress_clear(void)
+{
+	if (bar_is_shown) {
+		fputs("\r\033[K", stderr);
+		fflush(stderr);
+	}
+	bar_is_shown = false;
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* Text for people. Names come from files, so control characters are shown, never obeyed. */
+#ifndef TOOLS_ACCEL_TERMINAL_H
+#define TOOLS_ACCEL_TERMINAL_H
+
+#include "tools/accel/util.h"
+
+/* The length of the UTF-8 sequence that `text` starts with, or 0 if it is not valid. */
+int utf8_length(const char *text);
+
+/* Writes control characters and invalid UTF-8 as \xNN. */
+void write_escaped(FILE *stream, const char *text);
+/* One escaped line on standard output. */
+void print_line(const char *format, ...) PRINTF_LIKE(1);
+/* "accel: " and one escaped line on standard error. */
+void note(const char *format, ...) PRINTF_LIKE(1);
+
+/* A bar on standard error, if that is a terminal. Printing a line clears it. */
+void progress_show(const char *stage, int done, int total);
+void progress_clear(void);
+
+#endif
