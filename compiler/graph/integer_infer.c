@@ -1,0 +1,333 @@
+// SPDX-License-Identifier: MIT
+/* Shape rules of the integer operators. They guard the code generator against a forged file. */
+#include <math.h>
+#include <string.h>
+
+#include "compiler/graph/geometry.h"
+#include "compiler/graph/infer.h"
+#include "compiler/graph/integer.h"
+#include "uapi/odpu_isa.h"
+
+#define invalid(node, error, ...) node_fail(node, error, STATUS_INVALID_MODEL, __VA_ARGS__)
+
+static bool is_stored_type(int64_t dtype)
+{
+	return dtype == DTYPE_UINT8 || dtype == DTYPE_INT16;
+}
+
+static int64_t last_dim(const struct shape *shape)
+{
+	return shape->rank == UNKNOWN ? UNKNOWN : shape->rank ? shape->dims[shape->rank - 1] : 1;
+}
+
+static bool dims_differ(int64_t a, int64_t b)
+{
+	return a != b && a != UNKNOWN && b != UNKNOWN;
+}
+
+static int check_activation(const struct node *node, int index, struct error *error)
+{
+	const struct tensor *tensor = node_input(node, index);
+
+	if (!tensor || !is_stored_type(tensor->dtype))
+		return invalid(node, error, "input %d must be uint8 or int16", index);
+	return 0;
+}
+
+/* The matrix engine takes this input as weights, which have no zero point. */
+static int check_as_weights(const struct node *node, int index, struct error *error)
+{
+	const struct tensor *tensor = node_input(node, index);
+
+	TRY(check_activation(node, index, error));
+	if (tensor->dtype == DTYPE_UINT8 && tensor->quant.zero_point != 128)
+		return invalid(node, error, "input %d must have the zero point 128", index);
+	return 0;
+}
+
+/* The tensor on the integer side has one scale, or one for each index of its last axis. */
+static int check_scales(const struct node *node, const struct tensor *tensor,
+			const struct shape *shape, struct error *error)
+{
+	if (tensor->quant.count != 1 &&
+	    (tensor->quant.count < 1 || dims_differ(tensor->quant.count, last_dim(shape))))
+		return invalid(node, error, "'%s' has %d scales for the shape %s", tensor->name,
+			       tensor->quant.count, shape_format(shape).text);
+	return 0;
+}
+
+static int set_output(struct node *node, int64_t dtype, const struct shape *shape,
+		      struct error *error)
+{
+	if (node->output_count != 1 || !node->outputs[0])
+		return invalid(node, error, "there must be one output");
+	node->outputs[0]->dtype = (enum dtype)dtype;
+	node->outputs[0]->shape = *shape;
+	return 0;
+}
+
+static int permuted_shape(const struct node *node, struct shape *shape, struct error *error)
+{
+	const struct shape *in = &node->inputs[0]->shape;
+	int perm[MAX_RANK];
+
+	*shape = *in;
+	if (!attr_find(node, "perm") || in->rank == UNKNOWN)
+		return 0;
+	TRY(transpose_resolve(node, perm, error));
+	for (int axis = 0; axis < in->rank; axis++)
+		shape->dims[axis] = in->dims[perm[axis]];
+	return 0;
+}
+
+int infer_to_device(struct node *node, struct error *error)
+{
+	int64_t to = attr_int(node, "to", DTYPE_NONE);
+	struct shape shape;
+
+	if (node->inputs[0]->dtype != DTYPE_FLOAT32 || !is_stored_type(to))
+		return invalid(node, error, "it converts float32 to uint8 or int16");
+	TRY(permuted_shape(node, &shape, error));
+	TRY(set_output(node, to, &shape, error));
+	return check_scales(node, node->outputs[0], &shape, error);
+}
+
+int infer_from_device(struct node *node, struct error *error)
+{
+	struct shape shape;
+
+	TRY(check_activation(node, 0, error));
+	TRY(check_scales(node, node->inputs[0], &node->inputs[0]->shape, error));
+	TRY(permuted_shape(node, &shape, error));
+	return set_output(node, DTYPE_FLOAT32, &shape, error);
+}
+
+/* Widens `shape` to hold `other`, leaving out the last `skip` axes of both. */
+static int broadcast(const struct node *node, struct shape *shape, const struct shape *other,
+		     int skip, struct error *error)
+{
+	struct shape wide = shape->rank >= other->rank ? *shape : *other;
+
+	if (shape->rank == UNKNOWN || other->rank == UNKNOWN) {
+		shape->rank = UNKNOWN;
+		return 0;
+	}
+	for (int back = 1; back <= shape->rank && back <= other->rank; back++) {
+		int64_t a = shape->dims[shape->rank - back], b = other->dims[other->rank - back];
+
+		if (back > skip && a != 1 && b != 1 && dims_differ(a, b))
+			return invalid(node, error, "the shapes %s and %s do not broadcast",
+				       shape_format(shape).text, shape_format(other).text);
+		if (back > skip && (a == 1 || (a == UNKNOWN && b != 1)))
+			a = b;
+		wide.dims[wide.rank - back] = a;
+	}
+	*shape = wide;
+	return 0;
+}
+
+static int check_addend(const struct node *node, const struct shape *shape, struct error *error)
+{
+	const struct tensor *addend = node_input(node, Q_ADDEND);
+	struct shape wide = *shape;
+
+	if (!addend)
+		return 0;
+	TRY(check_activation(node, Q_ADDEND, error));
+	TRY(broadcast(node, &wide, &addend->shape, 0, error));
+	if (shape_is_known(shape) && shape_is_known(&wide) && !shape_equal(&wide, shape))
+		return invalid(node, error, "the addend, %s, is larger than the output, %s",
+			       shape_format(&addend->shape).text, shape_format(shape).text);
+	return 0;
+}
+
+/* What all Q operators share: the output stage's inputs and attributes. */
+static int finish(struct node *node, const struct shape *shape, struct error *error)
+{
+	const struct tensor *records = node_input(node, Q_RECORDS);
+	const struct tensor *table = node_input(node, Q_TABLE);
+	int64_t to = attr_int(node, "to", DTYPE_NONE);
+	int64_t least = to == DTYPE_UINT8 ? 0 : INT16_MIN;
+	int64_t most = to == DTYPE_UINT8 ? UINT8_MAX : INT16_MAX;
+	int64_t min = attr_int(node, "min", least), max = attr_int(node, "max", most);
+
+	if (!is_stored_type(to) || min < least || max > most || min > max)
+		return invalid(node, error, "the output's type or range is not the device's");
+	if (!records || !records->data || records->dtype != DTYPE_UINT8 ||
+	    records->shape.rank != 2 || records->shape.dims[1] != sizeof(struct odpu_record) ||
+	    (records->shape.dims[0] != 1 && dims_differ(records->shape.dims[0], last_dim(shape))))
+		return invalid(node, error, "the records do not suit the output, %s",
+			       shape_format(shape).text);
+	if (table && (!table->data || table->dtype != DTYPE_INT16 ||
+		      shape_elements(&table->shape) != ODPU_TABLE_ENTRIES))
+		return invalid(node, error, "the table must have %d int16 entries",
+			       ODPU_TABLE_ENTRIES);
+	TRY(check_addend(node, shape, error));
+	return set_output(node, to, shape, error);
+}
+
+static int window_shape(const struct node *node, struct shape *shape, struct error *error)
+{
+	struct window window;
+
+	*shape = node->inputs[Q_INPUT]->shape;
+	if (!shape_is_known(shape)) {
+		for (int axis = 1; axis < shape->rank - 1; axis++)
+			shape->dims[axis] = UNKNOWN;
+		return 0;
+	}
+	if (shape->rank != 3 && shape->rank != 4)
+		return invalid(node, error, "the input, %s, must have 3 or 4 axes",
+			       shape_format(shape).text);
+	TRY(window_resolve(node, &window, error));
+	for (int axis = 0; axis < window.rank; axis++)
+		shape->dims[axis + 1] = window.axes[axis].output;
+	return 0;
+}
+
+struct kernel_extent integer_kernel_extent(const struct node *node)
+{
+	int64_t channels = attr_int(node, "channels", 0);
+	int64_t groups = node->op == OP_Q_DEPTHWISE ? channels : attr_int(node, "group", 1);
+	const int64_t *kernel;
+	int rank = attr_ints(node, "kernel_shape", &kernel);
+
+	if (channels < 1 || channels > INT32_MAX || groups < 1 || channels % groups || rank > 2)
+		return (struct kernel_extent){ 0 };
+	return (struct kernel_extent){ groups, channels / groups, rank == 2 ? kernel[0] : 1,
+				       rank ? kernel[rank - 1] : 1,
+				       last_dim(&node->inputs[Q_INPUT]->shape) / groups };
+}
+
+int infer_q_conv(struct node *node, struct error *error)
+{
+	const struct tensor *weights = node_input(node, Q_OPERAND);
+	struct kernel_extent extent = integer_kernel_extent(node);
+	struct shape shape = node->inputs[Q_INPUT]->shape, packed;
+	bool depthwise = node->op == OP_Q_DEPTHWISE;
+	int64_t depth = last_dim(&shape);
+
+	TRY(check_activation(node, Q_INPUT, error));
+	if (!extent.groups || !shape.rank || !weights || !weights->data ||
+	    (weights->dtype != DTYPE_INT8 && weights->dtype != DTYPE_INT16))
+		return invalid(node, error, "its channels, groups or weights are not valid");
+	packed = depthwise ? integer_depthwise_shape(&extent) : integer_matrix_shape(&extent);
+	if (depth != UNKNOWN &&
+	    (!depth || depth % extent.groups || (depthwise && extent.depth != 1) ||
+	     !shape_equal(&packed, &weights->shape)))
+		return invalid(node, error, "the weights do not suit the input, %s",
+			       shape_format(&shape).text);
+	if (attr_find(node, "kernel_shape"))
+		TRY(window_shape(node, &shape, error));
+	if (shape.rank != UNKNOWN)
+		shape.dims[shape.rank - 1] = extent.groups * extent.outputs;
+	return finish(node, &shape, error);
+}
+
+/* Multiplies `shape` by the matrices of an input. */
+static int multiply(const struct node *node, struct shape *shape, int index, bool transposed,
+		    struct error *error)
+{
+	const struct shape *b;
+
+	TRY(check_as_weights(node, index, error));
+	b = &node->inputs[index]->shape;
+	if (shape->rank != UNKNOWN && b->rank != UNKNOWN &&
+	    (shape->rank < 2 || b->rank < 2 ||
+	     dims_differ(last_dim(shape), b->dims[b->rank - 2 + transposed])))
+		return invalid(node, error, "the matrices %s and %s cannot be multiplied",
+			       shape_format(shape).text, shape_format(b).text);
+	TRY(broadcast(node, shape, b, 2, error));
+	if (shape->rank != UNKNOWN)
+		shape->dims[shape->rank - 1] = b->dims[b->rank - 1 - transposed];
+	return 0;
+}
+
+static bool is_positive(float value)
+{
+	return value > 0 && isfinite(value);
+}
+
+int infer_q_matmul(struct node *node, struct error *error)
+{
+	struct shape shape = node->inputs[Q_INPUT]->shape;
+
+	TRY(check_activation(node, Q_INPUT, error));
+	TRY(multiply(node, &shape, Q_OPERAND, attr_int(node, "transpose_b", 0), error));
+	if (node->op == OP_Q_ATTENTION) {
+		if (!is_positive(attr_float(node, "score_gain", 0)) ||
+		    !is_positive(attr_float(node, "score_scale", 0)))
+			return invalid(node, error, "the scores' gain and scale must be positive");
+		TRY(multiply(node, &shape, Q_VALUES, false, error));
+	}
+	return finish(node, &shape, error);
+}
+
+int infer_q_pool(struct node *node, struct error *error)
+{
+	const char *function = attr_string(node, "function", "");
+	struct shape shape = node->inputs[Q_INPUT]->shape;
+
+	TRY(check_activation(node, Q_INPUT, error));
+	if (strcmp(function, "max") != 0 && strcmp(function, "average") != 0)
+		return invalid(node, error, "there is no function '%s'", function);
+	if (shape.rank != UNKNOWN && shape.rank < 3)
+		return invalid(node, error, "the input must have at least 3 axes");
+	if (attr_int(node, "global", 0)) {
+		for (int axis = 1; axis < shape.rank - 1; axis++)
+			shape.dims[axis] = 1;
+	} else {
+		TRY(window_shape(node, &shape, error));
+	}
+	return finish(node, &shape, error);
+}
+
+int integer_element_function(const struct node *node)
+{
+	static const char *const names[] = { [ODPU_MAP_COPY] = "copy",
+					     [ODPU_MAP_MULTIPLY] = "multiply",
+					     [ODPU_MAP_MAX] = "max",
+					     [ODPU_MAP_MIN] = "min" };
+
+	for (int function = 0; function <= ODPU_MAP_MIN; function++) {
+		if (strcmp(attr_string(node, "function", ""), names[function]) == 0)
+			return function;
+	}
+	return -1;
+}
+
+int infer_q_element(struct node *node, struct error *error)
+{
+	const struct tensor *addend = node_input(node, Q_ADDEND);
+	struct shape shape = node->inputs[Q_INPUT]->shape;
+	int function = integer_element_function(node);
+
+	TRY(check_activation(node, Q_INPUT, error));
+	if (function < 0)
+		return invalid(node, error, "there is no function '%s'",
+			       attr_string(node, "function", ""));
+	if (function != ODPU_MAP_COPY) {
+		TRY(check_activation(node, Q_OPERAND, error));
+		TRY(broadcast(node, &shape, &node->inputs[Q_OPERAND]->shape, 0, error));
+	}
+	if (addend)
+		TRY(broadcast(node, &shape, &addend->shape, 0, error));
+	return finish(node, &shape, error);
+}
+
+int infer_q_norm(struct node *node, struct error *error)
+{
+	const struct tensor *in = node->inputs[Q_INPUT];
+	int64_t groups = attr_int(node, "groups", 0), bits = attr_int(node, "fraction_bits", 0);
+	int64_t channels = last_dim(&in->shape);
+
+	TRY(check_activation(node, Q_INPUT, error));
+	if (in->quant.count != 1 || !is_positive(in->quant.scales[0]))
+		return invalid(node, error, "the input must have one positive scale");
+	if (groups < 0 || bits < 0 || bits > 15 || !(attr_float(node, "epsilon", 0) >= 0) ||
+	    (in->shape.rank != UNKNOWN && in->shape.rank < (groups ? 2 : 1)) ||
+	    (groups && channels != UNKNOWN && channels % groups))
+		return invalid(node, error, "its attributes do not suit the input, %s",
+			       shape_format(&in->shape).text);
+	return finish(node, &in->shape, error);
+}
