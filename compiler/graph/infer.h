@@ -49,6 +49,9 @@ int check_axes(const struct node *node, int64_t *axes, int count, int rank, stru
 /* The place of a string attribute in a NULL-terminated list, whose first entry is the default. */
 int check_choice(const struct node *node, const char *name, const char *const *choices, int *choice,
 		 struct error *error);
+int check_type_attribute(const struct node *node, const char *name, enum dtype fallback,
+			 enum dtype *dtype, struct error *error);
+bool attr_equals(const struct node *node, const char *name, const char *value);
 
 /* An absent input passes each of these checks, and so does whatever is still unknown. */
 int check_type(const struct node *node, int index, enum dtype dtype, struct error *error);
@@ -62,8 +65,7 @@ int check_shape(const struct node *node, int index, struct shape *shape, struct 
 /* Whether the input broadcasts to `shape` without enlarging it. */
 int check_broadcasts_to(const struct node *node, int index, const struct shape *shape,
 			struct error *error);
-#define SHAPE_OF(...) \
-	(&(struct shape){ ARRAY_SIZE(((int64_t[]){ __VA_ARGS__ })), { __VA_ARGS__ } })
+#define SHAPE_OF(...) (&(struct shape){ ARRAY_SIZE(((int64_t[]){ __VA_ARGS__ })), { __VA_ARGS__ } })
 
 /* A short list of integers that an input holds. */
 struct int_list {

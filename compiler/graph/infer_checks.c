@@ -124,6 +124,11 @@ int check_axes(const struct node *node, int64_t *axes, int count, int rank, stru
 	return 0;
 }
 
+bool attr_equals(const struct node *node, const char *name, const char *value)
+{
+	return strcmp(attr_string(node, name, ""), value) == 0;
+}
+
 int check_choice(const struct node *node, const char *name, const char *const *choices, int *choice,
 		 struct error *error)
 {
@@ -133,6 +138,18 @@ int check_choice(const struct node *node, const char *name, const char *const *c
 		if (strcmp(value, choices[*choice]) == 0)
 			return 0;
 	return node_unsupported(node, error, "%s '%s' is not supported", name, value);
+}
+
+int check_type_attribute(const struct node *node, const char *name, enum dtype fallback,
+			 enum dtype *dtype, struct error *error)
+{
+	int64_t value = attr_int(node, name, DTYPE_NONE);
+
+	*dtype = value == DTYPE_NONE ? fallback : (enum dtype)clamp64(value, 0, UINT8_MAX);
+	if (!dtype_size(*dtype))
+		return node_unsupported(node, error, "element type %" PRId64 " is not supported",
+					value);
+	return 0;
 }
 
 int check_type(const struct node *node, int index, enum dtype dtype, struct error *error)
@@ -252,7 +269,8 @@ int input_as_shape(const struct node *node, int index, struct shape *shape, stru
 	*shape = shape_unknown(dims.count);
 	for (int axis = 0; dims.known && axis < dims.count; axis++) {
 		if (dims.values[axis] < 0)
-			return node_invalid(node, error, "input '%s' has the negative size %" PRId64,
+			return node_invalid(node, error,
+					    "input '%s' has the negative size %" PRId64,
 					    node->inputs[index]->name, dims.values[axis]);
 		shape->dims[axis] = dims.values[axis];
 	}

@@ -65,3 +65,13 @@ int infer_range(struct node *node, struct error *error)
 		length = integer_range_length(integers[0], integers[1], integers[2]);
 	return infer_output(node, 0, dtype, SHAPE_OF(length));
 }
+
+int infer_eye_like(struct node *node, struct error *error)
+{
+	struct shape shape = shape_unknown(2);
+	enum dtype dtype;
+
+	TRY(check_type_attribute(node, "dtype", node->inputs[0]->dtype, &dtype, error));
+	TRY(check_shape(node, 0, &shape, error));
+	return infer_output(node, 0, dtype, &shape);
+}

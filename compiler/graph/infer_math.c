@@ -17,24 +17,29 @@ int infer_clip(struct node *node, struct error *error)
 	return infer_same(node, error);
 }
 
-static int type_attribute(const struct node *node, const char *name, enum dtype fallback,
-			  enum dtype *dtype, struct error *error)
-{
-	int64_t value = attr_int(node, name, DTYPE_NONE);
-
-	*dtype = value == DTYPE_NONE ? fallback : (enum dtype)clamp64(value, 0, UINT8_MAX);
-	if (!dtype_size(*dtype))
-		return node_unsupported(node, error, "element type %" PRId64 " is not supported",
-					value);
-	return 0;
-}
-
 int infer_cast(struct node *node, struct error *error)
 {
 	enum dtype dtype;
 
-	TRY(type_attribute(node, "to", DTYPE_NONE, &dtype, error));
+	TRY(check_type_attribute(node, "to", DTYPE_NONE, &dtype, error));
 	return infer_output(node, 0, dtype, &node->inputs[0]->shape);
+}
+
+int infer_bit_cast(struct node *node, struct error *error)
+{
+	enum dtype from = node->inputs[0]->dtype, to;
+
+	TRY(check_type_attribute(node, "to", DTYPE_NONE, &to, error));
+	if (dtype_size(from) != dtype_size(to))
+		return node_invalid(node, error, "%s and %s differ in size", dtype_name(from),
+				    dtype_name(to));
+	return infer_output(node, 0, to, &node->inputs[0]->shape);
+}
+
+int infer_predicate(struct node *node, struct error *error)
+{
+	(void)error;
+	return infer_output(node, 0, DTYPE_BOOL, &node->inputs[0]->shape);
 }
 
 static int broadcast_inputs(struct node *node, enum dtype dtype, struct error *error)
@@ -98,6 +103,13 @@ int infer_reduce(struct node *node, struct error *error)
 	return infer_output(node, 0, input->dtype, &shape);
 }
 
+int infer_running_total(struct node *node, struct error *error)
+{
+	TRY(check_index_type(node, 1, error));
+	TRY(check_single(node, 1, error));
+	return infer_same(node, error);
+}
+
 int infer_softmax(struct node *node, struct error *error)
 {
 	int rank = node->inputs[0]->shape.rank, axis;
@@ -138,8 +150,8 @@ int infer_quantize_linear(struct node *node, struct error *error)
 	const struct tensor *zero_point = node_input(node, 2);
 	enum dtype dtype;
 
-	TRY(type_attribute(node, "output_dtype", zero_point ? zero_point->dtype : DTYPE_UINT8,
-			   &dtype, error));
+	TRY(check_type_attribute(node, "output_dtype", zero_point ? zero_point->dtype : DTYPE_UINT8,
+				 &dtype, error));
 	TRY(check_type(node, 2, dtype, error));
 	TRY(check_scales(node, error));
 	return infer_output(node, 0, dtype, &node->inputs[0]->shape);
@@ -149,8 +161,16 @@ int infer_dequantize_linear(struct node *node, struct error *error)
 {
 	enum dtype dtype;
 
-	TRY(type_attribute(node, "output_dtype", node->inputs[1]->dtype, &dtype, error));
+	TRY(check_type_attribute(node, "output_dtype", node->inputs[1]->dtype, &dtype, error));
 	TRY(check_same_types(node, 2, 2, error));
 	TRY(check_scales(node, error));
 	return infer_output(node, 0, dtype, &node->inputs[0]->shape);
+}
+
+int infer_dynamic_quantize_linear(struct node *node, struct error *error)
+{
+	(void)error;
+	infer_unknown_output(node, 1, DTYPE_FLOAT32, 0);
+	infer_unknown_output(node, 2, DTYPE_UINT8, 0);
+	return infer_output(node, 0, DTYPE_UINT8, &node->inputs[0]->shape);
 }

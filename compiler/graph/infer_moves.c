@@ -284,20 +284,3 @@ int infer_tile(struct node *node, struct error *error)
 		shape.dims[axis] = dim_multiply(shape.dims[axis], repeats.dims[axis]);
 	return moved(node, &shape);
 }
-
-int infer_gather(struct node *node, struct error *error)
-{
-	const struct shape *input = &node->inputs[0]->shape, *indices = &node->inputs[1]->shape;
-	struct shape shape = { 0 };
-	int axis;
-
-	TRY(check_index_type(node, 1, error));
-	if (input->rank < 0 || indices->rank < 0)
-		return moved_unknown(node, UNKNOWN);
-	TRY(check_axis(node, attr_int(node, "axis", 0), input->rank, &axis, error));
-	TRY(check_rank_limit(node, input->rank - 1 + indices->rank, error));
-	shape_append(&shape, input, 0, axis);
-	shape_append(&shape, indices, 0, indices->rank);
-	shape_append(&shape, input, axis + 1, input->rank);
-	return moved(node, &shape);
-}

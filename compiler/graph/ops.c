@@ -70,7 +70,7 @@ static int check_inputs(const struct node *node, struct error *error)
 
 static bool first_output_is_optional(enum op op)
 {
-	return op == OP_SPLIT || op == OP_LSTM;
+	return op == OP_SPLIT || op == OP_LSTM || op == OP_IF || op == OP_LOOP;
 }
 
 int node_infer(struct node *node, struct error *error)

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The operators that are strided copies of their inputs. */
-#include <string.h>
-
 #include "compiler/graph/geometry.h"
 #include "libaccel/cpu/task.h"
 #include "libaccel/cpu/walk.h"
@@ -96,24 +94,19 @@ static int prepare_tile(struct cpu_task *task, struct error *error)
 
 const struct cpu_op cpu_tile = { .prepare = prepare_tile, .run = run_read };
 
-static bool channels_are_outermost(const struct node *node)
-{
-	return strcmp(attr_string(node, "mode", "DCR"), "CRD") == 0;
-}
-
 static int prepare_depth_to_space(struct cpu_task *task, struct error *error)
 {
 	const struct node *node = task->node;
 	const int64_t *dims = node->inputs[0]->shape.dims;
 	int64_t block = attr_int(node, "blocksize", 1), channels = node->outputs[0]->shape.dims[3];
 	int64_t element = (int64_t)dtype_size(node->inputs[0]->dtype), pixel = dims[3] * element;
-	int64_t column = channels_are_outermost(node) ? element : channels * element;
+	int64_t column = attr_equals(node, "mode", "CRD") ? element : channels * element;
 	const struct source_axis axes[] = {
 		{ dims[0] * dims[1], dims[2] * pixel },
 		{ block, block * column },
 		{ dims[2], pixel },
 		{ block, column },
-		{ channels, channels_are_outermost(node) ? block * block * element : element },
+		{ channels, attr_equals(node, "mode", "CRD") ? block * block * element : element },
 	};
 
 	return prepare_read(task, axes, ARRAY_SIZE(axes), 0, error);
@@ -127,7 +120,7 @@ static int prepare_space_to_depth(struct cpu_task *task, struct error *error)
 	const int64_t *dims = node->inputs[0]->shape.dims;
 	int64_t block = attr_int(node, "blocksize", 1);
 	int64_t element = (int64_t)dtype_size(node->inputs[0]->dtype), pixel = dims[3] * element;
-	bool outermost = channels_are_outermost(node);
+	bool outermost = attr_equals(node, "mode", "CRD");
 	const struct source_axis axes[] = {
 		{ dims[0] * dims[1] / block, block * dims[2] * pixel },
 		{ dims[2] / block, block * pixel },

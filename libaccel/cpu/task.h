@@ -46,6 +46,20 @@ static inline double call_scalar(const struct cpu_task *task, const struct cpu_c
 	return input ? element_as_double(input->dtype, call->inputs[index], 0) : fallback;
 }
 
+static inline int64_t call_integer(const struct cpu_task *task, const struct cpu_call *call,
+				   int index, int64_t fallback)
+{
+	const struct tensor *input = node_input(task->node, index);
+
+	return input ? element_as_int(input->dtype, call->inputs[index], 0) : fallback;
+}
+
+/* Like strchr(), it leaves constness to the caller. */
+static inline void *element_at(const void *data, enum dtype dtype, int64_t index)
+{
+	return (char *)data + index * (int64_t)dtype_size(dtype);
+}
+
 /* A tensor seen as [outer, size, inner] around one axis. */
 struct axis_split {
 	int64_t outer, size, inner;
@@ -55,6 +69,12 @@ static inline struct axis_split split_at_axis(const struct shape *shape, int axi
 {
 	return (struct axis_split){ shape_product(shape, 0, axis), shape->dims[axis],
 				    shape_product(shape, axis + 1, shape->rank) };
+}
+
+/* The first element of one of the outer * inner lines that run along the axis. */
+static inline int64_t line_start(const struct axis_split *split, int64_t line)
+{
+	return line / split->inner * split->size * split->inner + line % split->inner;
 }
 
 #endif

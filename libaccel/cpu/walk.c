@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compiler/base/util.h"
+#include "libaccel/cpu/task.h"
 
 /* The least memory traffic that is worth waking a thread for. */
 #define PARALLEL_BYTES 65536
@@ -60,7 +60,7 @@ void walk_broadcast(struct walk *walk, const struct node *node)
 		if (tensor)
 			tensor_steps(tensor, shape->rank, steps[i]);
 	}
-	walk->rank = 0;
+	walk_init(walk);
 	for (int axis = 0; axis < shape->rank; axis++) {
 		struct walk_axis next = { .size = shape->dims[axis] };
 
@@ -68,6 +68,14 @@ void walk_broadcast(struct walk *walk, const struct node *node)
 			next.steps[i] = steps[i][axis];
 		walk_add_axis(walk, next);
 	}
+}
+
+int prepare_broadcast(struct cpu_task *task, struct error *error)
+{
+	if (!task_create_state(task, sizeof(struct walk)))
+		return fail_no_memory(error);
+	walk_broadcast(task->state, task->node);
+	return 0;
 }
 
 struct walk_job {
@@ -132,8 +140,9 @@ void walk_run(const struct walk *walk, void *const data[WALK_OPERANDS], walk_fn 
 	      const void *context, pthreadpool_t pool)
 {
 	struct walk_job job = { walk->axes, walk->rank, data, function, context };
+	int64_t own_bytes = walk->rank ? llabs(walk->axes[walk->rank - 1].steps[0]) : 1;
 
-	run_job(&job, walk->rank ? llabs(walk->axes[walk->rank - 1].steps[0]) : 1, pool);
+	run_job(&job, max64(own_bytes, walk->element_cost), pool);
 }
 
 void walk_run_node(const struct walk *walk, const struct cpu_task *task,

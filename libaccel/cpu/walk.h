@@ -8,9 +8,10 @@
 #define WALK_OPERANDS 4
 #define WALK_RANK (2 * MAX_RANK + 1)
 
-/* Zero-initialise it, and add its axes from the outermost on. */
+/* Zero it or call walk_init(), then add its axes from the outermost on. */
 struct walk {
 	int rank;
+	int64_t element_cost; /* bytes moved for each element, if more than operand 0's own */
 	struct walk_axis {
 		int64_t size, steps[WALK_OPERANDS]; /* steps are in bytes */
 	} axes[WALK_RANK];
@@ -25,6 +26,12 @@ struct walk_row {
 
 typedef void (*walk_fn)(const void *context, const struct walk_row *row);
 
+static inline void walk_init(struct walk *walk)
+{
+	walk->rank = 0;
+	walk->element_cost = 0;
+}
+
 /* Drops an axis of size 1, and merges one that continues the axis before it. */
 void walk_add_axis(struct walk *walk, struct walk_axis axis);
 /*
@@ -32,6 +39,8 @@ void walk_add_axis(struct walk *walk, struct walk_axis axis);
  * each input is dense or has a step of 0; at least one is dense. A single element has steps of 0.
  */
 void walk_broadcast(struct walk *walk, const struct node *node);
+/* The prepare() of an operator whose state is that walk. */
+int prepare_broadcast(struct cpu_task *task, struct error *error);
 /* On the pool's threads, if there is one and operand 0 is large enough. */
 void walk_run(const struct walk *walk, void *const data[WALK_OPERANDS], walk_fn function,
 	      const void *context, pthreadpool_t pool);
