@@ -7,31 +7,18 @@ import shlex
 import shutil
 import subprocess
 import sys
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 import onnx
 from PIL import Image
 
-from tools.models import fashion, resnet
+from tools.models import fashion, photos, resnet
 from tools.models.hub import HubError, download
 
 RESNET = "timm/resnet18.a1_in1k"
 # timm's own files have no class names.
 CLASS_NAMES = ("microsoft/resnet-50", "config.json")
-IMAGENET_OPTIONS = "--mean 123.675,116.28,103.53 --std 58.395,57.12,57.375 --resize crop"
-# These come with scikit-image.
-CALIBRATION_PHOTOS = [
-    "astronaut.png",
-    "camera.png",
-    "chelsea.png",
-    "coins.png",
-    "grass.png",
-    "motorcycle_left.png",
-    "rocket.jpg",
-]
-PHOTO = "coffee.png"
 
 
 class Demo:
@@ -65,15 +52,16 @@ class Demo:
 
     def resnet(self) -> None:
         print(f"\n2. {RESNET} from Hugging Face (47 MB), on a photo of an espresso.", flush=True)
-        model, photos = self.folder / "resnet18.onnx", self.folder / "photos"
+        model, calibration = self.folder / "resnet18.onnx", self.folder / "photos"
         onnx.save(resnet.export(RESNET), model)
         names = json.loads(download(*CLASS_NAMES).read_text(encoding="utf-8"))["id2label"]
         labels = [names[str(index)].partition(",")[0] for index in range(len(names))]
-        photos.mkdir(exist_ok=True)
-        for path in [self.folder / PHOTO, *(photos / name for name in CALIBRATION_PHOTOS)]:
-            path.write_bytes((files("skimage") / "data" / path.name).read_bytes())
-        options = ["--calibrate", photos, *IMAGENET_OPTIONS.split()]
-        self.show(model, options, self.folder / PHOTO, labels)
+        calibration.mkdir(exist_ok=True)
+        for name in photos.CALIBRATION:
+            shutil.copy(photos.path(name), calibration)
+        picture = Path(shutil.copy(photos.path(photos.HELD_OUT), self.folder))
+        options = ["--calibrate", calibration, *photos.IMAGENET_OPTIONS, "--resize", "crop"]
+        self.show(model, options, picture, labels)
 
 
 def main() -> None:

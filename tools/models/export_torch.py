@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: MIT
+"""Exports a network with PyTorch. The weights are seeded: they show speed, not accuracy."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torchvision import models
+
+from tools.models import photos
+
+
+def reflected_conv(inputs: int, outputs: int, activation: nn.Module) -> nn.Module:
+    return nn.Sequential(nn.ReflectionPad2d(1), nn.Conv2d(inputs, outputs, 3), activation)
+
+
+class Monodepth(nn.Module):
+    """EfficientNet-B0 under Monodepth2's decoder. The disparity maps come largest first."""
+
+    # The encoder's last stage at each resolution, and its channels.
+    SKIPS = ((1, 16), (2, 24), (3, 40), (5, 112), (7, 320))
+    WIDTHS = (16, 32, 64, 128, 256)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder = models.efficientnet_b0().features[:8]
+        below = [*self.WIDTHS[1:], self.SKIPS[-1][1]]
+        beside = [0, *(channels for _, channels in self.SKIPS[:-1])]
+        self.reduce, self.merge = nn.ModuleList(), nn.ModuleList()
+        for width, deeper, skip in zip(self.WIDTHS, below, beside, strict=True):
+            self.reduce.append(reflected_conv(deeper, width, nn.ELU()))
+            self.merge.append(reflected_conv(width + skip, width, nn.ELU()))
+        self.heads = nn.ModuleList(reflected_conv(w, 1, nn.Sigmoid()) for w in self.WIDTHS[:4])
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        features = []
+        for stage in self.encoder:
+            x = stage(x)
+            features.append(x)
+        maps = []
+        for level in reversed(range(len(self.WIDTHS))):
+            x = nn.functional.interpolate(self.reduce[level](x), scale_factor=2.0)
+            if level:
+                x = torch.cat([x, features[self.SKIPS[level - 1][0]]], 1)
+            x = self.merge[level](x)
+            if level < len(self.heads):
+                maps.append(self.heads[level](x))
+        return tuple(reversed(maps))
+
+
+def deeplabv3() -> nn.Module:
+    return models.segmentation.deeplabv3_resnet101(weights_backbone=None, aux_loss=True)
+
+
+# The constructor, the input's size and the outputs' names.
+NETWORKS: dict[str, tuple[Callable[[], nn.Module], int, list[str]]] = {
+    "deeplabv3": (deeplabv3, 224, ["out", "aux"]),
+    "efficientnet-b0": (models.efficientnet_b0, 224, ["logits"]),
+    "mobilenetv2": (models.mobilenet_v2, 224, ["logits"]),
+    "monodepth": (Monodepth, 128, [f"disparity_{level}" for level in range(4)]),
+}
+
+
+def residual_ends(network: nn.Module) -> set[nn.Module]:
+    """The last batch norm of each branch that is added to its own input."""
+    ends = set()
+    for block in network.modules():
+        if isinstance(block, models.resnet.Bottleneck):
+            ends.add(block.bn3)
+        elif getattr(block, "use_res_connect", False):
+            ends.add([layer for layer in block.modules() if isinstance(layer, nn.BatchNorm2d)][-1])
+    return ends
+
+
+def seed_weights(network: nn.Module, sample: Tensor) -> None:
+    """Scales every layer to a mean square of 1 on the sample, and residual branches to less."""
+
+    def rescale(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        layer.weight /= output.square().mean().sqrt()
+        return layer.forward(*inputs)
+
+    hooks, ends = [], residual_ends(network)
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.weight.uniform_(0.75, 1.25).mul_(0.3 if layer in ends else 1)
+            layer.bias.normal_(0, 0.1)
+            layer.running_mean.normal_(0, 0.1)
+            layer.running_var.uniform_(0.75, 1.25)
+        elif isinstance(layer, nn.Conv2d | nn.Linear):
+            nn.init.kaiming_normal_(layer.weight)
+            if layer.bias is not None:
+                layer.bias.normal_(0, 0.1)
+            hooks.append(layer.register_forward_hook(rescale))
+    network(sample)
+    for hook in hooks:
+        hook.remove()
+
+
+def as_input(names: list[str], size: int) -> Tensor:
+    return torch.from_numpy(photos.batch(names, size)).permute(0, 3, 1, 2).contiguous()
+
+
+@torch.no_grad()
+def export(name: str, path: Path) -> None:
+    construct, size, output_names = NETWORKS[name]
+    torch.manual_seed(0)
+    network = construct().eval()
+    seed_weights(network, as_input(photos.CALIBRATION, size))
+    x = as_input([photos.HELD_OUT], size)
+    outputs = torch.utils._pytree.tree_leaves(network(x))
+    np.savez(path.with_suffix(".input.npz"), input=x.numpy())
+    np.savez(path.with_suffix(".expected.npz"), *(output.numpy() for output in outputs))
+    torch.onnx.export(
+        network,
+        (x,),
+        path,
+        input_names=["input"],
+        output_names=output_names,
+        dynamo=True,
+        external_data=False,
+        verbose=False,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=NETWORKS)
+    parser.add_argument("output", type=Path, help="the ONNX file; an example run goes beside it")
+    arguments = parser.parse_args()
+    export(arguments.name, arguments.output)
+
+
+if __name__ == "__main__":
+    main()
