@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "libaccel/cpu/task.h"
+#include "libaccel/cpu/tuned/binary.h"
 
 struct arithmetic {
 	struct walk walk;
@@ -45,9 +46,12 @@ static enum binary_function function_of(const struct node *node)
 
 static int prepare_arithmetic(struct cpu_task *task, struct error *error)
 {
-	struct arithmetic *state = task_create_state(task, sizeof(*state));
+	struct arithmetic *state;
 	const struct node *node = task->node;
 
+	if (is_float_binary(node))
+		return cpu_float_binary.prepare(task, error);
+	state = task_create_state(task, sizeof(*state));
 	if (!state)
 		return fail_no_memory(error);
 	if (!binary_init(&state->binary, function_of(node), node->inputs[0]->dtype,
@@ -62,7 +66,8 @@ static int run_arithmetic(const struct cpu_task *task, const struct cpu_call *ca
 {
 	const struct arithmetic *state = task->state;
 
-	(void)error;
+	if (is_float_binary(task->node))
+		return cpu_float_binary.run(task, call, error);
 	walk_run_node(&state->walk, task, call, binary_row, &state->binary);
 	return 0;
 }

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: MIT
+/* Conv and ConvTranspose: chooses among the direct, Winograd and depthwise forms. */
+#include "libaccel/cpu/tuned/channelwise.h"
+#include "libaccel/cpu/tuned/winograd.h"
+
+struct conv {
+	struct product product;
+	struct winograd winograd;
+	bool depthwise;
+};
+
+static struct matrix matrix_of(const struct node *node, const struct sweep *sweep)
+{
+	const int64_t groups = attr_int(node, "group", 1), taps = sweep_taps(sweep);
+	const int64_t columns = sweep->output_channels / groups,
+		      depth = sweep->input_channels / groups;
+	const bool transposed = node->op == OP_CONV_TRANSPOSE;
+
+	return (struct matrix){
+		.groups = groups,
+		.columns = columns,
+		.depth = depth,
+		.taps = taps,
+		.group_step = columns * depth * taps,
+		.column_step = transposed ? taps : depth * taps,
+		.depth_step = transposed ? columns * taps : taps,
+	};
+}
+
+static int prepare_conv(struct cpu_task *task, struct error *error)
+{
+	struct product *product;
+	struct matrix *matrix;
+	struct conv *conv;
+
+	TRY(task_begin_float(task, sizeof(*conv), error));
+	conv = task->state;
+	product = &conv->product;
+	matrix = &product->weights.matrix;
+	TRY(sweep_resolve(task->node, &product->sweep, error));
+	*matrix = matrix_of(task->node, &product->sweep);
+	product_plan(product, task, task->threads);
+	conv->depthwise =
+		matrix->columns == 1 && matrix->depth == 1 && !node_input(task->node, FUSED_ADDEND);
+	if (conv->depthwise)
+		*matrix = (struct matrix){ .groups = 1,
+					   .columns = matrix->groups,
+					   .depth = 1,
+					   .taps = matrix->taps,
+					   .column_step = matrix->taps,
+					   .panel = matrix->groups,
+					   .lanes = 1 };
+	else
+		winograd_plan(&conv->winograd, product, task);
+	return weights_prepare(task, 1, &product->weights, error);
+}
+
+static int run_conv(const struct cpu_task *task, const struct cpu_call *call, struct error *error)
+{
+	const struct conv *conv = task->state;
+	const struct product *product = &conv->product;
+	const struct operands operands = {
+		.input = call->inputs[0],
+		.weights = weights_get(task, call, 1, &product->weights),
+		.bias = call_input(task, call, FUSED_BIAS),
+		.addend = call_input(task, call, FUSED_ADDEND),
+		.output = call->outputs[0],
+	};
+
+	(void)error;
+	if (conv->depthwise)
+		channelwise_run(&(struct channelwise){ .kernels = product->kernels,
+						       .sweep = &product->sweep,
+						       .kind = F32_WINDOW_WEIGHTED,
+						       .activation = product->activation,
+						       .operands = operands },
+				task, call);
+	else if (product->weights.matrix.winograd)
+		winograd_run(&conv->winograd, product, &operands, task, call);
+	else
+		product_run(product, &operands, task, call);
+	return 0;
+}
+
+const struct cpu_op cpu_conv = { prepare_conv, run_conv, CPU_DISTINCT };

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+/* Moves a node's work into the node that makes its input, which saves a pass over memory. */
+#include "libaccel/cpu/tuned/binary.h"
+#include "libaccel/cpu/tuned/tuned.h"
+
+static bool is_ready(const struct node *node)
+{
+	if (node->on_device || node->output_count != 1 || !node->outputs[0] ||
+	    node->outputs[0]->dtype != DTYPE_FLOAT32 || !shape_is_known(&node->outputs[0]->shape))
+		return false;
+	for (int i = 0; i < node->input_count; i++) {
+		if (node->inputs[i] && !shape_is_known(&node->inputs[i]->shape))
+			return false;
+	}
+	return true;
+}
+
+/* The producer of one of the node's inputs, if it can take the node's place. */
+static struct node *host_of(const struct node *node, int index, const bool *kept)
+{
+	const struct tensor *between = node->inputs[index];
+	struct node *host = between->producer;
+
+	if (!host || !is_ready(host) || (kept && kept[between->id]) ||
+	    tensor_only_user(between) != node ||
+	    !shape_equal(&between->shape, &node->outputs[0]->shape) ||
+	    attr_find(host, FUSED_ACTIVATION))
+		return NULL;
+	return host;
+}
+
+static bool is_product(const struct node *node)
+{
+	if (node->op == OP_GEMM)
+		return gemm_is_plain(node);
+	if (node->op == OP_MATMUL)
+		return node->inputs[1]->shape.rank > 1;
+	return node->op == OP_CONV || node->op == OP_CONV_TRANSPOSE;
+}
+
+static bool takes_activation(const struct node *node)
+{
+	return is_product(node) || is_float_binary(node) || node->op == OP_BATCH_NORMALIZATION ||
+	       node->op == OP_GROUP_NORMALIZATION || node->op == OP_INSTANCE_NORMALIZATION;
+}
+
+static bool is_depthwise(const struct node *node)
+{
+	const struct shape *input = &node->inputs[0]->shape;
+
+	return (node->op == OP_CONV || node->op == OP_CONV_TRANSPOSE) &&
+	       attr_int(node, "group", 1) == input->dims[input->rank - 1];
+}
+
+static void absorb(struct graph *graph, struct node *host, struct node *node)
+{
+	struct tensor *output = node->outputs[0], *between = host->outputs[0];
+
+	graph_move_node(graph, host, node);
+	graph_remove_node(graph, node);
+	node_set_output(host, 0, output);
+	graph_drop_if_unused(graph, between);
+}
+
+static void fuse_activation(struct graph *graph, struct node *node,
+			    const struct f32_activation *activation, const bool *kept)
+{
+	const float values[] = { (float)activation->function, activation->alpha, activation->beta,
+				 activation->gamma };
+	struct node *host = host_of(node, 0, kept);
+
+	if (host && takes_activation(host) &&
+	    attr_set_floats(graph, host, FUSED_ACTIVATION, values, ARRAY_SIZE(values)))
+		absorb(graph, host, node);
+}
+
+static bool fuse_addition(struct graph *graph, struct node *node, int index, const bool *kept)
+{
+	struct tensor *other = node->inputs[!index];
+	struct node *host = host_of(node, index, kept);
+	int slot;
+
+	if (!host || !is_product(host) || other == node->inputs[index])
+		return false;
+	if (!node_input(host, FUSED_BIAS) && is_row_of(other, node->outputs[0]) &&
+	    attr_float(host, "beta", 1) == 1)
+		slot = FUSED_BIAS;
+	else if (!node_input(host, FUSED_ADDEND) && !is_depthwise(host) &&
+		 shape_elements(&other->shape) == shape_elements(&node->outputs[0]->shape))
+		slot = FUSED_ADDEND;
+	else
+		return false;
+	if (!node_resize_inputs(graph, host, (int)max64(host->input_count, slot + 1)))
+		return false;
+	node_set_input(host, slot, other);
+	absorb(graph, host, node);
+	return true;
+}
+
+int cpu_fuse(struct graph *graph, const bool *kept, struct error *error)
+{
+	for_each_node_safe(node, graph) {
+		struct f32_activation activation;
+
+		if (!is_ready(node))
+			continue;
+		if (activation_of(node, &activation))
+			fuse_activation(graph, node, &activation, kept);
+		else if (node->op == OP_ADD && !fuse_addition(graph, node, 0, kept))
+			fuse_addition(graph, node, 1, kept);
+	}
+	return graph_check_memory(graph, error);
+}

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+#include "libaccel/cpu/tuned/product.h"
+
+/* Both are sized for a second-level cache of 512 KiB or more. */
+#define BAND_FLOATS (32 * 1024)
+#define PANEL_FLOATS (48 * 1024)
+/* With fewer pixels in a band, fetching the weights again for each band would show. */
+#define BAND_LEAST_PIXELS 96
+
+/* One pass over a band. */
+struct pass {
+	const struct product *product;
+	struct operands operands;
+	struct f32_activation activation;
+	int64_t columns, depth;
+};
+
+struct product_job {
+	const struct product *product;
+	const struct operands *operands;
+};
+
+static int64_t choose_bands(const struct product *product, int threads)
+{
+	const struct matrix *matrix = &product->weights.matrix;
+	const struct sweep *sweep = &product->sweep;
+	const int64_t rows = sweep->axes[SWEEP_ROWS].output,
+		      pixels = rows * sweep->axes[SWEEP_COLUMNS].output;
+	const int64_t wanted =
+		max64(BAND_FLOATS / max64(sweep->input_channels + sweep->output_channels, 1),
+		      BAND_LEAST_PIXELS);
+	const int64_t panels = matrix->groups * matrix_panels(matrix);
+	int64_t bands = max64(pixels / wanted, 1);
+
+	/* Threads share the larger of the image and the weights, and each reads all of the other.
+	 */
+	if (sweep_planes(sweep) % threads &&
+	    (pixels > matrix->columns * matrix->taps || (panels % threads && panels < 4 * threads)))
+		bands = round_up(bands, threads);
+	else if (threads > 1 && pixels < 4 * wanted)
+		bands = 1;
+	return clamp64(bands, 1, max64(rows, 1));
+}
+
+void product_plan(struct product *product, const struct cpu_task *task, int threads)
+{
+	struct matrix *matrix = &product->weights.matrix;
+	int64_t passes;
+
+	product->kernels = f32_kernels(task->simd);
+	product->activation = fused_activation(task->node);
+	matrix_choose_panel(matrix, product->kernels);
+	passes = max64(ceil_div(matrix_rows(matrix) * matrix->panel, PANEL_FLOATS), 1);
+	product->depth_block = round_up(max64(ceil_div(matrix->depth, passes), 1), 16);
+	product->bands = choose_bands(product, max64(threads, 1));
+	product->items = sweep_planes(&product->sweep) * product->bands * matrix->groups *
+			 matrix_panels(matrix);
+}
+
+static void multiply_region(const void *context, const struct region *region)
+{
+	const struct pass *pass = context;
+	const struct matrix *matrix = &pass->product->weights.matrix;
+	struct f32_gemm gemm = {
+		.input = pass->operands.input + region->input,
+		.weights = pass->operands.weights +
+			   region->tap * matrix->depth * round_up(pass->columns, matrix->lanes),
+		.bias = pass->operands.bias,
+		.addend = optional_at(pass->operands.addend, region->output),
+		.output = pass->operands.output + region->output,
+		.columns = pass->columns,
+		.depth = pass->depth,
+		.walk = region->walk,
+		.taps = region->taps,
+		.activation = pass->activation,
+	};
+
+	/* Taps that follow on in both the input and the weights are one deeper tap. */
+	for (int axis = F32_TAP_AXES - 1; axis >= 0; axis--) {
+		gemm.taps.weight_step[axis] *= matrix->depth;
+		if (gemm.taps.input_step[axis] == (ptrdiff_t)gemm.depth &&
+		    gemm.taps.weight_step[axis] == (ptrdiff_t)gemm.depth && gemm.taps.count[axis]) {
+			gemm.depth *= gemm.taps.count[axis];
+			gemm.taps.count[axis] = 1;
+		}
+	}
+	pass->product->kernels->gemm(&gemm);
+}
+
+static void run_panel(const struct product *product, const struct operands *operands,
+		      const struct band *band, int64_t group, int64_t column)
+{
+	const struct matrix *matrix = &product->weights.matrix;
+	const int64_t channel = group * matrix->columns + column;
+	struct pass pass = {
+		.product = product,
+		.operands = { .input = operands->input + group * matrix->depth,
+			      .weights = operands->weights + matrix_offset(matrix, group, column),
+			      .bias = optional_at(operands->bias, channel),
+			      .addend = optional_at(operands->addend, channel),
+			      .output = operands->output + channel },
+		.columns = min64(matrix->panel, matrix->columns - column),
+	};
+
+	for (int64_t left = matrix->depth;;) {
+		pass.depth = min64(left, product->depth_block);
+		left -= pass.depth;
+		pass.activation = left ? F32_IDENTITY : product->activation;
+		sweep_regions(&product->sweep, band, multiply_region, &pass);
+		if (!left)
+			break;
+		pass.operands.input += pass.depth;
+		pass.operands.weights += pass.depth * round_up(pass.columns, matrix->lanes);
+		pass.operands.bias = NULL;
+		pass.operands.addend = pass.operands.output;
+	}
+}
+
+void product_run_items(const struct product *product, const struct operands *operands,
+		       int64_t begin, int64_t end)
+{
+	const struct matrix *matrix = &product->weights.matrix;
+	const int64_t panels = matrix_panels(matrix);
+
+	for (int64_t item = begin; item < end; item++) {
+		struct band band =
+			sweep_band(&product->sweep, product->bands, item / panels / matrix->groups);
+
+		run_panel(product, operands, &band, item / panels % matrix->groups,
+			  item % panels * matrix->panel);
+	}
+}
+
+int64_t product_work(const struct product *product)
+{
+	int64_t outputs = sweep_pixels(&product->sweep) * product->sweep.output_channels;
+
+	return size_product(outputs, 1 + matrix_rows(&product->weights.matrix) / 8);
+}
+
+static void run_range(const void *context, int worker, int64_t begin, int64_t end)
+{
+	const struct product_job *job = context;
+
+	(void)worker;
+	product_run_items(job->product, job->operands, begin, end);
+}
+
+void product_run(const struct product *product, const struct operands *operands,
+		 const struct cpu_task *task, const struct cpu_call *call)
+{
+	struct product_job job = { product, operands };
+
+	parallel_shares(task, call, product->items, product_work(product), run_range, &job);
+}

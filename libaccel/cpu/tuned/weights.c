@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: MIT
+#include "libaccel/cpu/tuned/weights.h"
+
+#include <string.h>
+
+/* Rows that are staged on the stack at a time. */
+#define STAGED_ROWS 16
+#define STAGED_DEPTH 8
+
+/* Some columns and depths of a matrix, on their way to [taps][depth][width]. */
+struct block {
+	const float *source;
+	float *packed;
+	int64_t columns, width, depth;
+};
+
+void matrix_choose_panel(struct matrix *matrix, const struct f32_kernels *kernels)
+{
+	int64_t columns = max64(matrix->columns, 1);
+
+	/* Equal panels: a narrow last one would be slow. */
+	matrix->lanes = (int64_t)kernels->lanes;
+	matrix->panel = round_up(ceil_div(columns, ceil_div(columns, (int64_t)kernels->panel)),
+				 matrix->lanes);
+}
+
+/* Each column is [depth][taps], as a convolution's are. */
+static void pack_columns(const struct f32_kernels *kernels, const struct matrix *matrix,
+			 const struct block *block)
+{
+	const int64_t rows = block->depth * matrix->taps;
+	float staged[STAGED_ROWS][F32_MAX_PANEL];
+	int64_t tap = 0, depth = 0;
+
+	for (int64_t row = 0; row < rows; row += STAGED_ROWS) {
+		int64_t count = min64(STAGED_ROWS, rows - row);
+
+		kernels->transpose(block->source + row, matrix->column_step, staged[0],
+				   F32_MAX_PANEL, block->columns, count);
+		for (int64_t i = 0; i < count; i++) {
+			memcpy(block->packed + (tap * block->depth + depth) * block->width,
+			       staged[i], block->columns * sizeof(float));
+			if (++tap == matrix->taps) {
+				tap = 0;
+				depth++;
+			}
+		}
+	}
+}
+
+static void pack_block(const struct f32_kernels *kernels, const struct matrix *matrix,
+		       const struct block *block)
+{
+	if (block->columns < block->width)
+		memset(block->packed, 0,
+		       matrix->taps * block->depth * block->width * sizeof(float));
+	if (matrix->column_step == matrix->taps) {
+		for (int64_t i = 0; i < block->depth; i++) {
+			const float *from = block->source + i * matrix->depth_step;
+			float *to = block->packed + i * block->width;
+
+			if (matrix->taps == 1)
+				memcpy(to, from, block->columns * sizeof(float));
+			else
+				kernels->transpose(from, matrix->taps, to,
+						   block->depth * block->width, block->columns,
+						   matrix->taps);
+		}
+	} else if (matrix->taps == 1) {
+		kernels->transpose(block->source, matrix->column_step, block->packed, block->width,
+				   block->columns, block->depth);
+	} else {
+		pack_columns(kernels, matrix, block);
+	}
+}
+
+static void pack_points(const struct f32_kernels *kernels, const struct matrix *matrix,
+			const struct block *panel)
+{
+	float taps[9 * STAGED_DEPTH * F32_MAX_PANEL];
+
+	for (int64_t i = 0; i < panel->depth; i += STAGED_DEPTH) {
+		struct block block = { panel->source + i * matrix->depth_step, taps, panel->columns,
+				       panel->width, min64(STAGED_DEPTH, panel->depth - i) };
+		size_t count = block.depth * block.width;
+
+		pack_block(kernels, matrix, &block);
+		kernels->winograd_weights((int)matrix->winograd, taps, count,
+					  panel->packed + i * panel->width,
+					  panel->depth * panel->width, count);
+	}
+}
+
+void matrix_pack(const struct f32_kernels *kernels, const struct matrix *matrix,
+		 const float *source, float *packed, int64_t begin, int64_t end)
+{
+	for (int64_t item = begin; item < end && matrix_rows(matrix); item++) {
+		int64_t group = item / matrix_panels(matrix);
+		int64_t column = item % matrix_panels(matrix) * matrix->panel;
+		struct block panel = {
+			.source =
+				source + group * matrix->group_step + column * matrix->column_step,
+			.packed = packed + matrix_offset(matrix, group, column),
+			.columns = min64(matrix->panel, matrix->columns - column),
+			.depth = matrix->depth,
+		};
+
+		panel.width = round_up(panel.columns, matrix->lanes);
+		if (matrix->winograd)
+			pack_points(kernels, matrix, &panel);
+		else
+			pack_block(kernels, matrix, &panel);
+	}
+}
+
+int weights_prepare(struct cpu_task *task, int input, struct weights *weights, struct error *error)
+{
+	const struct tensor *tensor = task->node->inputs[input];
+	const struct matrix *matrix = &weights->matrix;
+
+	if (!tensor->data || !tensor->blob || !task->packs) {
+		weights->scratch = scratch_reserve(task, matrix_offset(matrix, matrix->groups, 0));
+		return 0;
+	}
+	weights->packed = pack_cache_get(task->packs, f32_kernels(task->simd), tensor, matrix);
+	return weights->packed ? 0 : fail_no_memory(error);
+}
+
+struct packing {
+	const struct f32_kernels *kernels;
+	const struct matrix *matrix;
+	const float *source;
+	float *packed;
+};
+
+static void pack_range(const void *context, int worker, int64_t begin, int64_t end)
+{
+	const struct packing *job = context;
+
+	(void)worker;
+	matrix_pack(job->kernels, job->matrix, job->source, job->packed, begin, end);
+}
+
+const float *weights_get(const struct cpu_task *task, const struct cpu_call *call, int input,
+			 const struct weights *weights)
+{
+	const struct matrix *matrix = &weights->matrix;
+	struct packing job = { f32_kernels(task->simd), matrix, call->inputs[input], NULL };
+
+	if (weights->packed)
+		return weights->packed;
+	job.packed = scratch_at(call, weights->scratch);
+	parallel_shares(task, call, matrix->groups * matrix_panels(matrix),
+			matrix_offset(matrix, matrix->groups, 0), pack_range, &job);
+	return job.packed;
+}

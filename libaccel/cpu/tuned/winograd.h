@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* 3x3 convolutions with stride 1, in 2.25 or 4 times fewer multiplications. */
+#ifndef LIBACCEL_CPU_TUNED_WINOGRAD_H
+#define LIBACCEL_CPU_TUNED_WINOGRAD_H
+
+#include "libaccel/cpu/tuned/product.h"
+
+/* An item of work is one panel of the weights on one block of tiles. */
+struct winograd {
+	int64_t rows, columns; /* of tiles, in an image */
+	int64_t tiles, blocks;
+	int64_t input_pitch, input_step, output_step; /* between tiles, and between points */
+	int64_t worker_floats;
+	size_t scratch;
+};
+
+/* If it beats the direct product, sets the matrix's tile size and plans. */
+void winograd_plan(struct winograd *winograd, struct product *product, struct cpu_task *task);
+void winograd_run(const struct winograd *winograd, const struct product *product,
+		  const struct operands *operands, const struct cpu_task *task,
+		  const struct cpu_call *call);
+
+#endif

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: MIT */
+/* Changes of layout and of type. */
+#ifndef LIBACCEL_KERNELS_F32_CONVERT_H
+#define LIBACCEL_KERNELS_F32_CONVERT_H
+
+#include "libaccel/kernels/f32/functions.h"
+
+/* Zipping the two halves of a square, once for each bit of its side, transposes it. */
+INLINE void transpose_tile(const float *input, size_t input_stride, float *output,
+			   size_t output_stride, size_t rows, size_t columns)
+{
+	vec square[LANES], zipped[LANES + 1];
+
+	UNROLL
+	for (size_t i = 0; i < LANES; i++)
+		square[i] = i < rows ? vec_get(input + i * input_stride, columns) : vec_splat(0);
+	UNROLL
+	for (int bit = 0; bit < __builtin_ctz(LANES); bit++) {
+		UNROLL
+		for (int i = 0; i < LANES / 2; i++)
+			vec_zip(square[i], square[i + LANES / 2], &zipped[2 * i],
+				&zipped[2 * i + 1]);
+		UNROLL
+		for (int i = 0; i < LANES; i++)
+			square[i] = zipped[i];
+	}
+	UNROLL
+	for (size_t i = 0; i < LANES; i++) {
+		if (i < columns)
+			vec_put(output + i * output_stride, square[i], rows);
+	}
+}
+
+static void KERNEL(transpose)(const float *input, size_t input_stride, float *output,
+			      size_t output_stride, size_t rows, size_t columns)
+{
+	/* A band is wide enough to fill whole cache lines of the output. */
+	const size_t band = 32;
+
+	for (size_t top = 0; top < rows; top += band) {
+		for (size_t x = 0; x < columns; x += LANES) {
+			for (size_t y = top; y < rows && y < top + band; y += LANES) {
+				const float *from = input + y * input_stride + x;
+				float *to = output + x * output_stride + y;
+
+				if (y + LANES <= rows && x + LANES <= columns)
+					transpose_tile(from, input_stride, to, output_stride, LANES,
+						       LANES);
+				else
+					transpose_tile(from, input_stride, to, output_stride,
+						       lanes_left(y, rows), lanes_left(x, columns));
+			}
+		}
+	}
+}
+
+INLINE vec scales_at(struct f32_quant quant, size_t x, size_t lanes)
+{
+	return quant.per_column ? vec_get(quant.scales + x, lanes) : vec_splat(*quant.scales);
+}
+
+/* The last vector of a row passes through here. */
+union stored_vector {
+	uint8_t narrow[LANES];
+	int16_t wide[LANES];
+};
+
+INLINE void quantise_vector(struct f32_quant quant, vec value, uint8_t *output, size_t lanes)
+{
+	const float low = (float)((quant.wide ? INT16_MIN : 0) - quant.zero_point);
+	const float high = (float)((quant.wide ? INT16_MAX : UINT8_MAX) - quant.zero_point);
+	union stored_vector last;
+	void *to = lanes == LANES ? output : (void *)&last;
+
+	/* The comparison turns a NaN into the lowest value. */
+	value = vec_if_less(vec_splat(low), value, vec_min(vec_splat(high), value), vec_splat(low));
+	value = vec_offset(vec_offset(value, ROUNDER), (float)quant.zero_point - ROUNDER);
+	if (quant.wide)
+		vec_store_s16(to, value);
+	else
+		vec_store_u8(to, value);
+	if (lanes != LANES)
+		memcpy(output, &last, lanes << quant.wide);
+}
+
+static void KERNEL(quantise)(const struct f32_quant *arguments, const float *input, void *output,
+			     size_t rows, size_t width)
+{
+	const struct f32_quant quant = *arguments;
+
+	for (size_t at = 0; rows--; at += width)
+		FOR_EACH_VECTOR(width, quantise_vector(quant,
+						       vec_div(vec_get(input + at + x, lanes),
+							       scales_at(quant, x, lanes)),
+						       (uint8_t *)output + ((at + x) << quant.wide),
+						       lanes));
+}
+
+INLINE vec stored_at(struct f32_quant quant, const void *input, size_t lanes)
+{
+	union stored_vector last;
+
+	if (lanes != LANES) {
+		memset(&last, 0, sizeof(last));
+		input = memcpy(&last, input, lanes << quant.wide);
+	}
+	return vec_offset(quant.wide ? vec_load_s16(input) : vec_load_u8(input),
+			  (float)-quant.zero_point);
+}
+
+static void KERNEL(dequantise)(const struct f32_quant *arguments, const void *input, float *output,
+			       size_t rows, size_t width)
+{
+	const struct f32_quant quant = *arguments;
+
+	for (size_t at = 0; rows--; at += width)
+		FOR_EACH_VECTOR(width, vec_put(output + at + x,
+					       vec_mul(stored_at(quant,
+								 (const uint8_t *)input +
+									 ((at + x) << quant.wide),
+								 lanes),
+						       scales_at(quant, x, lanes)),
+					       lanes));
+}
+
+#endif

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: MIT */
+/* The common depthwise convolutions. A tile of adjacent pixels loads each input once. */
+#ifndef LIBACCEL_KERNELS_F32_DEPTHWISE_H
+#define LIBACCEL_KERNELS_F32_DEPTHWISE_H
+
+#include "libaccel/kernels/f32/elementwise.h"
+
+#define DEPTHWISE_MAX_COLUMNS 5
+
+/* Bit i of `inside` tells whether column `first + i` of the input exists. */
+struct depthwise_tile {
+	ptrdiff_t first;
+	uint32_t inside;
+	int pixels;
+	float *output;
+};
+
+INLINE void depthwise_vector(int columns, int stride, const struct f32_depthwise *row,
+			     struct depthwise_tile tile, size_t channel, size_t lanes)
+{
+	const struct bounds bounds = bounds_of(&row->activation);
+	const ptrdiff_t channels = (ptrdiff_t)row->channels;
+	const float *weights = row->weights + channel;
+	vec sums[DEPTHWISE_PIXELS];
+
+	UNROLL
+	for (int p = 0; p < DEPTHWISE_PIXELS; p++)
+		sums[p] = row->bias ? vec_get(row->bias + channel, lanes) : vec_splat(0);
+	for (ptrdiff_t y = 0; y < (ptrdiff_t)row->rows; y++) {
+		ptrdiff_t at = y * row->input_row_step + tile.first * channels + (ptrdiff_t)channel;
+		vec weight[DEPTHWISE_MAX_COLUMNS];
+
+		UNROLL
+		for (int k = 0; k < columns; k++, weights += channels)
+			weight[k] = vec_get(weights, lanes);
+		UNROLL
+		for (int i = 0; i < (DEPTHWISE_PIXELS - 1) * stride + columns;
+		     i++, at += channels) {
+			vec x;
+
+			if (!(tile.inside & 1U << i))
+				continue;
+			x = vec_get(row->input + at, lanes);
+			UNROLL
+			for (int k = 0; k < columns; k++) {
+				const int p = (i - k) / stride;
+
+				if (i >= k && (i - k) % stride == 0 && p < DEPTHWISE_PIXELS)
+					sums[p] = vec_fma(x, weight[k], sums[p]);
+			}
+		}
+	}
+	UNROLL
+	for (int p = 0; p < DEPTHWISE_PIXELS; p++) {
+		if (p < tile.pixels)
+			vec_put(tile.output + p * channels + channel,
+				vec_clamp(sums[p], bounds.low, bounds.high), lanes);
+	}
+}
+
+INLINE uint32_t bits_below(ptrdiff_t end, int most)
+{
+	return end <= 0 ? 0 : (1U << (end < most ? end : most)) - 1;
+}
+
+INLINE void depthwise_row(int columns, int stride, const struct f32_depthwise *arguments)
+{
+	/* A copy, which stores cannot alias. */
+	const struct f32_depthwise row = *arguments;
+
+	for (size_t done = 0; done < row.output_width; done += DEPTHWISE_PIXELS) {
+		const size_t left = row.output_width - done;
+		struct depthwise_tile tile = {
+			.first = (ptrdiff_t)done * stride - row.pad,
+			.pixels = left < DEPTHWISE_PIXELS ? (int)left : DEPTHWISE_PIXELS,
+			.output = row.output + done * row.channels,
+		};
+		const int span = (tile.pixels - 1) * stride + columns;
+
+		tile.inside = bits_below((ptrdiff_t)row.input_width - tile.first, span) &
+			      ~bits_below(-tile.first, span);
+		FOR_EACH_VECTOR(row.channels,
+				depthwise_vector(columns, stride, &row, tile, x, lanes));
+		finish(&arguments->activation, tile.output, 1, (size_t)tile.pixels * row.channels,
+		       0);
+	}
+}
+
+static void KERNEL(depthwise)(const struct f32_depthwise *row)
+{
+	if (row->columns == 3 && row->stride == 1)
+		depthwise_row(3, 1, row);
+	else if (row->columns == 3)
+		depthwise_row(3, 2, row);
+	else if (row->stride == 1)
+		depthwise_row(5, 1, row);
+	else
+		depthwise_row(5, 2, row);
+}
+
+#endif

@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: MIT */
+/* Functions of a vector, built on the primitives. Each is good to about 1e-6. */
+#ifndef LIBACCEL_KERNELS_F32_FUNCTIONS_H
+#define LIBACCEL_KERNELS_F32_FUNCTIONS_H
+
+INLINE size_t lanes_left(size_t index, size_t count)
+{
+	return count - index < LANES ? count - index : LANES;
+}
+
+/* With a constant count of LANES these two are plain loads and stores. */
+INLINE vec vec_get(const float *from, size_t count)
+{
+	if (__builtin_constant_p(count) && count == LANES)
+		return vec_load(from);
+	return vec_load_part(from, count, vec_splat(0));
+}
+
+INLINE void vec_put(float *to, vec value, size_t count)
+{
+	if (__builtin_constant_p(count) && count == LANES)
+		vec_store(to, value);
+	else
+		vec_store_part(to, value, count);
+}
+
+/* Runs the statement for each vector of `width`: at `x`, with `lanes` constant but in the last. */
+#define FOR_EACH_VECTOR(width, ...)                        \
+	do {                                               \
+		size_t x = 0;                              \
+		for (; x + LANES <= (width); x += LANES) { \
+			const size_t lanes = LANES;        \
+			__VA_ARGS__;                       \
+		}                                          \
+		if (LANES > 1 && x < (width)) {            \
+			const size_t lanes = (width)-x;    \
+			__VA_ARGS__;                       \
+		}                                          \
+	} while (0)
+
+struct tap {
+	size_t index[F32_TAP_AXES];
+	ptrdiff_t input, weight;
+	bool valid;
+};
+
+INLINE struct tap first_tap(const struct f32_taps *taps)
+{
+	return (struct tap){ .valid = taps->count[0] && taps->count[1] && taps->count[2] };
+}
+
+INLINE void next_tap(const struct f32_taps *taps, struct tap *tap)
+{
+	UNROLL
+	for (int axis = F32_TAP_AXES - 1; axis >= 0; axis--) {
+		if (tap->index[axis] + 1 < taps->count[axis]) {
+			tap->index[axis]++;
+			tap->input += taps->input_step[axis];
+			tap->weight += taps->weight_step[axis];
+			return;
+		}
+		tap->input -= (ptrdiff_t)tap->index[axis] * taps->input_step[axis];
+		tap->weight -= (ptrdiff_t)tap->index[axis] * taps->weight_step[axis];
+		tap->index[axis] = 0;
+	}
+	tap->valid = false;
+}
+
+INLINE vec vec_clamp(vec x, float low, float high)
+{
+	return vec_min(vec_splat(high), vec_max(vec_splat(low), x));
+}
+
+INLINE vec vec_scale(vec x, float factor)
+{
+	return vec_mul(x, vec_splat(factor));
+}
+
+INLINE vec vec_offset(vec x, float term)
+{
+	return vec_add(x, vec_splat(term));
+}
+
+/* x * factor + y */
+INLINE vec vec_axpy(vec x, float factor, vec y)
+{
+	return vec_fma(x, vec_splat(factor), y);
+}
+
+/* One step of Horner's rule. */
+INLINE vec vec_horner(vec sum, vec x, float coefficient)
+{
+	return vec_fma(sum, x, vec_splat(coefficient));
+}
+
+/* Adding this leaves no bits for a fraction, so it rounds to a whole number, with ties to even. */
+#define ROUNDER 0x1.8p23F
+
+/* exp(x) = power * (1 + result). The power is 0 below about -87.7, and infinite above 88.4. */
+INLINE vec exp_parts(vec x, vec *power)
+{
+	const float bias = ROUNDER + 127;
+	vec whole, rest, sum;
+
+	x = vec_clamp(x, -88, 89);
+	whole = vec_axpy(x, (float)M_LOG2E, vec_splat(bias));
+	*power = vec_to_exponent(whole);
+	whole = vec_offset(whole, -bias);
+	/* ln 2 in two parts, of which the first multiplies exactly. */
+	rest = vec_axpy(whole, -0x1.63p-1F, x);
+	rest = vec_axpy(whole, (float)(0x1.63p-1 - M_LN2), rest);
+	sum = vec_horner(vec_splat(1.0F / 720), rest, 1.0F / 120);
+	sum = vec_horner(sum, rest, 1.0F / 24);
+	sum = vec_horner(sum, rest, 1.0F / 6);
+	sum = vec_horner(sum, rest, 0.5F);
+	return vec_mul(vec_horner(sum, rest, 1), rest);
+}
+
+INLINE vec vec_exp(vec x)
+{
+	vec power, fraction = exp_parts(x, &power);
+
+	return vec_mul(power, vec_offset(fraction, 1));
+}
+
+/* For x below 88. */
+INLINE vec vec_expm1(vec x)
+{
+	vec power, fraction = exp_parts(x, &power);
+
+	return vec_fma(power, fraction, vec_offset(power, -1));
+}
+
+/* numerator * sigmoid(-x) */
+INLINE vec vec_logistic(vec numerator, vec x)
+{
+	return vec_quick_div(numerator, vec_offset(vec_exp(x), 1));
+}
+
+INLINE vec vec_tanh(vec x)
+{
+	vec grown = vec_expm1(vec_scale(vec_clamp(x, -10, 10), 2));
+
+	return vec_quick_div(grown, vec_offset(grown, 2));
+}
+
+/* erfc(|x|), by formula 7.1.26 of Abramowitz and Stegun. */
+INLINE vec erf_tail(vec x)
+{
+	vec t = vec_quick_div(vec_splat(1), vec_axpy(vec_abs(x), 0.3275911F, vec_splat(1)));
+	vec sum = vec_horner(vec_splat(1.061405429F), t, -1.453152027F);
+
+	sum = vec_horner(sum, t, 1.421413741F);
+	sum = vec_horner(sum, t, -0.284496736F);
+	sum = vec_horner(sum, t, 0.254829592F);
+	return vec_mul(vec_mul(sum, t), vec_exp(vec_mul(x, vec_scale(x, -1))));
+}
+
+INLINE vec vec_erf(vec x)
+{
+	vec far = vec_sub(vec_splat(1), erf_tail(x)), square = vec_mul(x, x);
+	/* Near 0 the difference above cancels, and Taylor's series takes over. */
+	vec near = vec_horner(vec_splat(1.0F / 216), square, -1.0F / 42);
+
+	near = vec_horner(near, square, 0.1F);
+	near = vec_horner(near, square, -1.0F / 3);
+	near = vec_mul(vec_horner(near, square, 1), vec_scale(x, (float)M_2_SQRTPI));
+	far = vec_if_less(x, vec_splat(0), vec_scale(far, -1), far);
+	return vec_if_less(square, vec_splat(0.16F), near, far);
+}
+
+INLINE vec vec_gelu(vec x)
+{
+	vec tail = vec_scale(erf_tail(vec_scale(x, (float)M_SQRT1_2)), 0.5F);
+
+	return vec_mul(x, vec_if_less(x, vec_splat(0), tail, vec_sub(vec_splat(1), tail)));
+}
+
+INLINE vec vec_gelu_tanh(vec x)
+{
+	const float gain = (float)(-M_2_SQRTPI * M_SQRT2);
+
+	return vec_logistic(x,
+			    vec_mul(x, vec_axpy(vec_mul(x, x), gain * 0.044715F, vec_splat(gain))));
+}
+
+INLINE vec vec_mish(vec x)
+{
+	vec grown = vec_exp(vec_min(vec_splat(20), x));
+
+	grown = vec_mul(grown, vec_offset(grown, 2));
+	return vec_mul(x, vec_quick_div(grown, vec_offset(grown, 2)));
+}
+
+INLINE vec vec_prelu(vec x, vec slope)
+{
+	return vec_if_less(x, vec_splat(0), vec_mul(x, slope), x);
+}
+
+/* Kernels clamp their results in registers, and leave any other activation to a second pass. */
+struct bounds {
+	float low, high;
+};
+
+INLINE struct bounds bounds_of(const struct f32_activation *activation)
+{
+	if (activation->function == F32_CLAMP)
+		return (struct bounds){ activation->alpha, activation->beta };
+	return (struct bounds){ -INFINITY, INFINITY };
+}
+
+#endif

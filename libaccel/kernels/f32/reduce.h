@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/* Kernels that need a statistic of a whole row or column. */
+#ifndef LIBACCEL_KERNELS_F32_REDUCE_H
+#define LIBACCEL_KERNELS_F32_REDUCE_H
+
+#include "libaccel/kernels/f32/functions.h"
+
+INLINE vec vec_get_or(const float *from, size_t lanes, float rest)
+{
+	return lanes == LANES ? vec_load(from) : vec_load_part(from, lanes, vec_splat(rest));
+}
+
+static void KERNEL(softmax)(const float *input, float *output, size_t width, float scale,
+			    bool logarithm)
+{
+	vec most = vec_splat(-INFINITY), sum = vec_splat(0);
+	float top, total;
+
+	FOR_EACH_VECTOR(width, most = vec_max(most, vec_get_or(input + x, lanes, -INFINITY)));
+	top = vec_largest(most);
+	FOR_EACH_VECTOR(width, {
+		vec grown = vec_exp(vec_scale(
+			vec_offset(vec_get_or(input + x, lanes, -INFINITY), -top), scale));
+
+		sum = vec_add(sum, grown);
+		if (!logarithm)
+			vec_put(output + x, grown, lanes);
+	});
+	total = logarithm ? -logf(vec_sum(sum)) : 1 / vec_sum(sum);
+	if (logarithm)
+		FOR_EACH_VECTOR(width, vec_put(output + x,
+					       vec_axpy(vec_offset(vec_get(input + x, lanes), -top),
+							scale, vec_splat(total)),
+					       lanes));
+	else
+		FOR_EACH_VECTOR(
+			width,
+			vec_put(output + x, vec_scale(vec_get(output + x, lanes), total), lanes));
+}
+
+static void KERNEL(normalise)(const float *input, const float *scale, const float *shift,
+			      float *output, size_t width, float epsilon, bool centred,
+			      float statistics[2])
+{
+	vec sum = vec_splat(0), squares = vec_splat(0);
+	float mean, gain;
+
+	if (centred)
+		FOR_EACH_VECTOR(width, sum = vec_add(sum, vec_get(input + x, lanes)));
+	mean = vec_sum(sum) / (float)width;
+	FOR_EACH_VECTOR(width, {
+		vec difference = vec_offset(vec_get_or(input + x, lanes, mean), -mean);
+
+		squares = vec_fma(difference, difference, squares);
+	});
+	gain = 1 / sqrtf(vec_sum(squares) / (float)width + epsilon);
+	FOR_EACH_VECTOR(width, {
+		vec result = vec_scale(vec_offset(vec_get(input + x, lanes), -mean), gain);
+
+		if (scale)
+			result = vec_mul(result, vec_get(scale + x, lanes));
+		if (shift)
+			result = vec_add(result, vec_get(shift + x, lanes));
+		vec_put(output + x, result, lanes);
+	});
+	statistics[0] = mean;
+	statistics[1] = gain;
+}
+
+static void KERNEL(moments)(const float *input, size_t rows, size_t width, float *means,
+			    float *squares)
+{
+	FOR_EACH_VECTOR(width, {
+		vec mean = vec_splat(0);
+		vec sum = vec_splat(0);
+
+		for (size_t row = 0; row < rows; row++)
+			mean = vec_add(mean, vec_get(input + row * width + x, lanes));
+		mean = vec_scale(mean, 1 / (float)rows);
+		for (size_t row = 0; row < rows; row++) {
+			vec difference = vec_sub(vec_get(input + row * width + x, lanes), mean);
+
+			sum = vec_fma(difference, difference, sum);
+		}
+		vec_put(means + x, mean, lanes);
+		vec_put(squares + x, sum, lanes);
+	});
+}
+
+#endif

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef LIBACCEL_KERNELS_F32_VEC_AVX512_H
+#define LIBACCEL_KERNELS_F32_VEC_AVX512_H
+
+#include <immintrin.h>
+
+#include "libaccel/kernels/f32/vec.h"
+
+#define KERNEL(name) f32_##name##__avx512
+#define LANES 16
+#define GEMM_VECTORS 4
+#define GEMM_ROWS(vectors) ((vectors) == 4 ? 6 : 8)
+#define DEPTHWISE_PIXELS 8
+
+typedef __m512 vec;
+
+#define vec_splat _mm512_set1_ps
+#define vec_load _mm512_loadu_ps
+#define vec_store _mm512_storeu_ps
+#define vec_add _mm512_add_ps
+#define vec_sub _mm512_sub_ps
+#define vec_mul _mm512_mul_ps
+#define vec_div _mm512_div_ps
+#define vec_quick_div _mm512_div_ps
+#define vec_sqrt _mm512_sqrt_ps
+#define vec_fma _mm512_fmadd_ps
+#define vec_max _mm512_max_ps
+#define vec_min _mm512_min_ps
+#define vec_abs _mm512_abs_ps
+#define vec_sum _mm512_reduce_add_ps
+#define vec_largest _mm512_reduce_max_ps
+
+INLINE vec vec_load_part(const float *from, size_t count, vec rest)
+{
+	return _mm512_mask_loadu_ps(rest, (__mmask16)((1U << count) - 1), from);
+}
+
+INLINE void vec_store_part(float *to, vec value, size_t count)
+{
+	_mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), value);
+}
+
+INLINE vec vec_if_less(vec a, vec b, vec yes, vec no)
+{
+	return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), no, yes);
+}
+
+INLINE vec vec_to_exponent(vec a)
+{
+	return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(a), 23));
+}
+
+INLINE void vec_zip(vec a, vec b, vec *low, vec *high)
+{
+	__m512i first = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+
+	*low = _mm512_permutex2var_ps(a, first, b);
+	*high = _mm512_permutex2var_ps(a, _mm512_add_epi32(first, _mm512_set1_epi32(8)), b);
+}
+
+INLINE vec vec_load_u8(const uint8_t *from)
+{
+	return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from)));
+}
+
+INLINE vec vec_load_s16(const int16_t *from)
+{
+	return _mm512_cvtepi32_ps(_mm512_cvtepi16_epi32(_mm256_loadu_si256((const void *)from)));
+}
+
+INLINE void vec_store_u8(uint8_t *to, vec value)
+{
+	_mm_storeu_si128((void *)to, _mm512_cvtepi32_epi8(_mm512_cvttps_epi32(value)));
+}
+
+INLINE void vec_store_s16(int16_t *to, vec value)
+{
+	_mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16(_mm512_cvttps_epi32(value)));
+}
+
+#endif

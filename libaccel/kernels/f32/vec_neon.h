@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef LIBACCEL_KERNELS_F32_VEC_NEON_H
+#define LIBACCEL_KERNELS_F32_VEC_NEON_H
+
+#include <arm_neon.h>
+
+#include "libaccel/kernels/f32/vec.h"
+
+#define KERNEL(name) f32_##name##__neon
+#define LANES 4
+
+typedef float32x4_t vec;
+
+#define vec_splat vdupq_n_f32
+#define vec_load vld1q_f32
+#define vec_store vst1q_f32
+#define vec_add vaddq_f32
+#define vec_sub vsubq_f32
+#define vec_mul vmulq_f32
+#define vec_max vmaxq_f32
+#define vec_min vminq_f32
+#define vec_abs vabsq_f32
+
+#ifdef __aarch64__
+
+#define GEMM_VECTORS 4
+#define GEMM_ROWS(vectors) ((vectors) == 4 ? 4 : 6)
+#define DEPTHWISE_PIXELS 8
+
+#define vec_div vdivq_f32
+#define vec_quick_div vdivq_f32
+#define vec_sqrt vsqrtq_f32
+#define vec_sum vaddvq_f32
+#define vec_largest vmaxvq_f32
+
+INLINE vec vec_fma(vec a, vec b, vec c)
+{
+	return vfmaq_f32(c, a, b);
+}
+
+#else /* The Cortex-A9 has half the registers, and no fused multiply-add or vector division. */
+
+#define GEMM_VECTORS 2
+#define GEMM_ROWS(vectors) 4
+#define DEPTHWISE_PIXELS 4
+
+INLINE vec vec_fma(vec a, vec b, vec c)
+{
+	return vmlaq_f32(c, a, b);
+}
+
+INLINE vec vec_div(vec a, vec b)
+{
+	return (vec){ a[0] / b[0], a[1] / b[1], a[2] / b[2], a[3] / b[3] };
+}
+
+INLINE vec vec_quick_div(vec a, vec b)
+{
+	vec inverse = vrecpeq_f32(b);
+
+	inverse = vec_mul(inverse, vrecpsq_f32(inverse, b));
+	return vec_mul(a, vec_mul(inverse, vrecpsq_f32(inverse, b)));
+}
+
+INLINE vec vec_sqrt(vec a)
+{
+	return (vec){ sqrtf(a[0]), sqrtf(a[1]), sqrtf(a[2]), sqrtf(a[3]) };
+}
+
+INLINE float vec_sum(vec a)
+{
+	float32x2_t half = vadd_f32(vget_low_f32(a), vget_high_f32(a));
+
+	return vget_lane_f32(vpadd_f32(half, half), 0);
+}
+
+INLINE float vec_largest(vec a)
+{
+	float32x2_t half = vmax_f32(vget_low_f32(a), vget_high_f32(a));
+
+	return vget_lane_f32(vpmax_f32(half, half), 0);
+}
+
+#endif
+
+INLINE vec vec_load_part(const float *from, size_t count, vec rest)
+{
+	if (count == LANES)
+		return vec_load(from);
+	rest = vld1q_lane_f32(from, rest, 0);
+	if (count > 1)
+		rest = vld1q_lane_f32(from + 1, rest, 1);
+	return count > 2 ? vld1q_lane_f32(from + 2, rest, 2) : rest;
+}
+
+INLINE void vec_store_part(float *to, vec value, size_t count)
+{
+	if (count == LANES) {
+		vec_store(to, value);
+		return;
+	}
+	vst1q_lane_f32(to, value, 0);
+	if (count > 1)
+		vst1q_lane_f32(to + 1, value, 1);
+	if (count > 2)
+		vst1q_lane_f32(to + 2, value, 2);
+}
+
+INLINE vec vec_if_less(vec a, vec b, vec yes, vec no)
+{
+	return vbslq_f32(vcltq_f32(a, b), yes, no);
+}
+
+INLINE vec vec_to_exponent(vec a)
+{
+	return vreinterpretq_f32_u32(vshlq_n_u32(vreinterpretq_u32_f32(a), 23));
+}
+
+INLINE void vec_zip(vec a, vec b, vec *low, vec *high)
+{
+	float32x4x2_t both = vzipq_f32(a, b);
+
+	*low = both.val[0];
+	*high = both.val[1];
+}
+
+INLINE vec vec_load_u8(const uint8_t *from)
+{
+	uint32_t bytes;
+
+	memcpy(&bytes, from, sizeof(bytes));
+	return vcvtq_f32_u32(
+		vmovl_u16(vget_low_u16(vmovl_u8(vreinterpret_u8_u32(vdup_n_u32(bytes))))));
+}
+
+INLINE vec vec_load_s16(const int16_t *from)
+{
+	return vcvtq_f32_s32(vmovl_s16(vld1_s16(from)));
+}
+
+INLINE void vec_store_u8(uint8_t *to, vec value)
+{
+	uint16x4_t half = vmovn_u32(vcvtq_u32_f32(value));
+	uint32_t bytes = vget_lane_u32(vreinterpret_u32_u8(vmovn_u16(vcombine_u16(half, half))), 0);
+
+	memcpy(to, &bytes, sizeof(bytes));
+}
+
+INLINE void vec_store_s16(int16_t *to, vec value)
+{
+	vst1_s16(to, vmovn_s32(vcvtq_s32_f32(value)));
+}
+
+#endif
