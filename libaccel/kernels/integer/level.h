@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* Ends a level's source file: builds the shared kernels on its primitives, and lists them all. */
+#ifndef LIBACCEL_KERNELS_INTEGER_LEVEL_H
+#define LIBACCEL_KERNELS_INTEGER_LEVEL_H
+
+#include "libaccel/kernels/integer/element.h"
+#include "libaccel/kernels/integer/output.h"
+#include "libaccel/kernels/integer/window.h"
+
+const struct int_kernels JOIN(int_kernels, LEVEL) = {
+#ifdef HAS_DOT
+	.pack_u8 = UKERNEL(u8_pack),
+	.igemm_u8 = UKERNEL(u8_igemm),
+#endif
+	.pack_s16 = UKERNEL(s16_pack),
+	.igemm_s16 = UKERNEL(s16_igemm),
+	.window_s16 = UKERNEL(s16_window),
+	.map = UKERNEL(s32_map),
+	.reduce = UKERNEL(s48_reduce),
+	.widen = UKERNEL(s32_s48_widen),
+	.unpack_records = UKERNEL(records_unpack),
+	.rescale_wide = UKERNEL(s48_s32_rescale),
+	.output = UKERNEL(s32_output),
+};
+
+#endif
