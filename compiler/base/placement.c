@@ -9,7 +9,6 @@
 
 /* Blocks are searched in groups, and most groups are ruled out by their combined lifetime. */
 #define GROUP 64
-#define UNPLACED (-1)
 #define MAX_TOTAL (INT64_MAX / 4)
 
 struct span {
@@ -19,7 +18,8 @@ struct span {
 struct packer {
 	struct placement *blocks;
 	size_t count;
-	int64_t alignment;
+	int64_t alignment, capacity;
+	int margin;
 	struct span *group_times, *taken;
 };
 
@@ -40,21 +40,21 @@ static int lower_first(const void *left, const void *right)
 	return (a->start > b->start) - (a->start < b->start);
 }
 
-static size_t find_taken(const struct packer *packer, const struct placement *block)
+static size_t find_taken(const struct packer *packer, int first, int last)
 {
 	size_t found = 0;
 
 	for (size_t base = 0; base < packer->count; base += GROUP) {
 		const struct span *time = &packer->group_times[base / GROUP];
 
-		if (time->start > block->last || time->end < block->first)
+		if (time->start > last || time->end < first)
 			continue;
 		for (size_t i = base; i < packer->count && i < base + GROUP; i++) {
 			const struct placement *other = &packer->blocks[i];
 			int64_t end = round_up(other->offset + other->bytes, packer->alignment);
 
-			if (other->offset != UNPLACED && other->first <= block->last &&
-			    other->last >= block->first)
+			if (other->offset != UNPLACED && other->first <= last &&
+			    other->last >= first)
 				packer->taken[found++] = (struct span){ other->offset, end };
 		}
 	}
@@ -62,9 +62,9 @@ static size_t find_taken(const struct packer *packer, const struct placement *bl
 	return found;
 }
 
-static int64_t find_gap(const struct packer *packer, const struct placement *block)
+static int64_t find_gap(const struct packer *packer, const struct placement *block, int margin)
 {
-	size_t count = find_taken(packer, block);
+	size_t count = find_taken(packer, block->first - margin, block->last + margin);
 	int64_t top = 0, best = UNPLACED, best_gap = INT64_MAX;
 
 	for (size_t i = 0; i < count; i++) {
@@ -76,7 +76,11 @@ static int64_t find_gap(const struct packer *packer, const struct placement *blo
 		}
 		top = max64(top, packer->taken[i].end);
 	}
-	return best == UNPLACED ? top : best;
+	if (best != UNPLACED)
+		return best;
+	if (top + block->bytes <= packer->capacity)
+		return top;
+	return margin ? find_gap(packer, block, 0) : UNPLACED;
 }
 
 static int pack(struct packer *packer, struct placement **order, int64_t *total,
@@ -99,27 +103,38 @@ static int pack(struct packer *packer, struct placement **order, int64_t *total,
 	qsort(order, packer->count, sizeof(struct placement *), larger_first);
 	*total = 0;
 	for (size_t i = 0; i < packer->count; i++) {
-		order[i]->offset = find_gap(packer, order[i]);
+		order[i]->offset = find_gap(packer, order[i], packer->margin);
 		*total = max64(*total,
 			       round_up(order[i]->offset + order[i]->bytes, packer->alignment));
 	}
 	return 0;
 }
 
+static int place(struct packer packer, int64_t *total, struct error *error)
+{
+	struct arena arena = { 0 };
+	struct placement **order = arena_alloc(&arena, packer.count, sizeof(struct placement *));
+	int status;
+
+	packer.group_times = arena_alloc(&arena, packer.count / GROUP + 1, sizeof(struct span));
+	packer.taken = arena_alloc(&arena, packer.count, sizeof(struct span));
+	status = arena.failed ? fail_no_memory(error) : pack(&packer, order, total, error);
+	arena_release(&arena);
+	return status;
+}
+
 int place_blocks(struct placement *blocks, size_t count, int64_t alignment, int64_t *total,
 		 struct error *error)
 {
-	struct arena arena = { 0 };
-	struct placement **order = arena_alloc(&arena, count, sizeof(struct placement *));
-	struct packer packer = {
-		.blocks = blocks,
-		.count = count,
-		.alignment = alignment,
-		.group_times = arena_alloc(&arena, count / GROUP + 1, sizeof(struct span)),
-		.taken = arena_alloc(&arena, count, sizeof(struct span)),
-	};
-	int status = arena.failed ? fail_no_memory(error) : pack(&packer, order, total, error);
+	return place((struct packer){ blocks, count, alignment, INT64_MAX, .margin = 0 }, total,
+		     error);
+}
 
-	arena_release(&arena);
-	return status;
+int place_blocks_within(struct placement *blocks, size_t count, int64_t alignment, int64_t capacity,
+			struct error *error)
+{
+	int64_t total;
+
+	return place((struct packer){ blocks, count, alignment, capacity, .margin = 1 }, &total,
+		     error);
 }

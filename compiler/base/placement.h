@@ -8,6 +8,8 @@
 
 #include "compiler/base/error.h"
 
+#define UNPLACED (-1)
+
 struct placement {
 	int64_t bytes;
 	int first, last; /* the steps during which it is in use, both included */
@@ -17,5 +19,12 @@ struct placement {
 /* Blocks in use at the same step do not overlap. Sets `total` to the size of the range. */
 int place_blocks(struct placement *blocks, size_t count, int64_t alignment, int64_t *total,
 		 struct error *error);
+
+/*
+ * Likewise for a range of `capacity` bytes; blocks that find no room are left UNPLACED. Where there
+ * is room, a block also keeps clear of those in use just before or after it.
+ */
+int place_blocks_within(struct placement *blocks, size_t count, int64_t alignment, int64_t capacity,
+			struct error *error);
 
 #endif

@@ -8,8 +8,6 @@
 #include "compiler/graph/integer.h"
 #include "uapi/odpu_isa.h"
 
-#define invalid(node, error, ...) node_fail(node, error, STATUS_INVALID_MODEL, __VA_ARGS__)
-
 static bool is_stored_type(int64_t dtype)
 {
 	return dtype == DTYPE_UINT8 || dtype == DTYPE_INT16;
@@ -30,7 +28,7 @@ static int check_activation(const struct node *node, int index, struct error *er
 	const struct tensor *tensor = node_input(node, index);
 
 	if (!tensor || !is_stored_type(tensor->dtype))
-		return invalid(node, error, "input %d must be uint8 or int16", index);
+		return node_invalid(node, error, "input %d must be uint8 or int16", index);
 	return 0;
 }
 
@@ -41,7 +39,7 @@ static int check_as_weights(const struct node *node, int index, struct error *er
 
 	TRY(check_activation(node, index, error));
 	if (tensor->dtype == DTYPE_UINT8 && tensor->quant.zero_point != 128)
-		return invalid(node, error, "input %d must have the zero point 128", index);
+		return node_invalid(node, error, "input %d must have the zero point 128", index);
 	return 0;
 }
 
@@ -51,8 +49,8 @@ static int check_scales(const struct node *node, const struct tensor *tensor,
 {
 	if (tensor->quant.count != 1 &&
 	    (tensor->quant.count < 1 || dims_differ(tensor->quant.count, last_dim(shape))))
-		return invalid(node, error, "'%s' has %d scales for the shape %s", tensor->name,
-			       tensor->quant.count, shape_format(shape).text);
+		return node_invalid(node, error, "'%s' has %d scales for the shape %s",
+				    tensor->name, tensor->quant.count, shape_format(shape).text);
 	return 0;
 }
 
@@ -60,7 +58,7 @@ static int set_output(struct node *node, int64_t dtype, const struct shape *shap
 		      struct error *error)
 {
 	if (node->output_count != 1 || !node->outputs[0])
-		return invalid(node, error, "there must be one output");
+		return node_invalid(node, error, "there must be one output");
 	node->outputs[0]->dtype = (enum dtype)dtype;
 	node->outputs[0]->shape = *shape;
 	return 0;
@@ -86,7 +84,7 @@ int infer_to_device(struct node *node, struct error *error)
 	struct shape shape;
 
 	if (node->inputs[0]->dtype != DTYPE_FLOAT32 || !is_stored_type(to))
-		return invalid(node, error, "it converts float32 to uint8 or int16");
+		return node_invalid(node, error, "it converts float32 to uint8 or int16");
 	TRY(permuted_shape(node, &shape, error));
 	TRY(set_output(node, to, &shape, error));
 	return check_scales(node, node->outputs[0], &shape, error);
@@ -116,8 +114,8 @@ static int broadcast(const struct node *node, struct shape *shape, const struct 
 		int64_t a = shape->dims[shape->rank - back], b = other->dims[other->rank - back];
 
 		if (back > skip && a != 1 && b != 1 && dims_differ(a, b))
-			return invalid(node, error, "the shapes %s and %s do not broadcast",
-				       shape_format(shape).text, shape_format(other).text);
+			return node_invalid(node, error, "the shapes %s and %s do not broadcast",
+					    shape_format(shape).text, shape_format(other).text);
 		if (back > skip && (a == 1 || (a == UNKNOWN && b != 1)))
 			a = b;
 		wide.dims[wide.rank - back] = a;
@@ -136,8 +134,8 @@ static int check_addend(const struct node *node, const struct shape *shape, stru
 	TRY(check_activation(node, Q_ADDEND, error));
 	TRY(broadcast(node, &wide, &addend->shape, 0, error));
 	if (shape_is_known(shape) && shape_is_known(&wide) && !shape_equal(&wide, shape))
-		return invalid(node, error, "the addend, %s, is larger than the output, %s",
-			       shape_format(&addend->shape).text, shape_format(shape).text);
+		return node_invalid(node, error, "the addend, %s, is larger than the output, %s",
+				    shape_format(&addend->shape).text, shape_format(shape).text);
 	return 0;
 }
 
@@ -152,16 +150,16 @@ static int finish(struct node *node, const struct shape *shape, struct error *er
 	int64_t min = attr_int(node, "min", least), max = attr_int(node, "max", most);
 
 	if (!is_stored_type(to) || min < least || max > most || min > max)
-		return invalid(node, error, "the output's type or range is not the device's");
+		return node_invalid(node, error, "the output's type or range is not the device's");
 	if (!records || !records->data || records->dtype != DTYPE_UINT8 ||
 	    records->shape.rank != 2 || records->shape.dims[1] != sizeof(struct odpu_record) ||
 	    (records->shape.dims[0] != 1 && dims_differ(records->shape.dims[0], last_dim(shape))))
-		return invalid(node, error, "the records do not suit the output, %s",
-			       shape_format(shape).text);
+		return node_invalid(node, error, "the records do not suit the output, %s",
+				    shape_format(shape).text);
 	if (table && (!table->data || table->dtype != DTYPE_INT16 ||
 		      shape_elements(&table->shape) != ODPU_TABLE_ENTRIES))
-		return invalid(node, error, "the table must have %d int16 entries",
-			       ODPU_TABLE_ENTRIES);
+		return node_invalid(node, error, "the table must have %d int16 entries",
+				    ODPU_TABLE_ENTRIES);
 	TRY(check_addend(node, shape, error));
 	return set_output(node, to, shape, error);
 }
@@ -177,8 +175,8 @@ static int window_shape(const struct node *node, struct shape *shape, struct err
 		return 0;
 	}
 	if (shape->rank != 3 && shape->rank != 4)
-		return invalid(node, error, "the input, %s, must have 3 or 4 axes",
-			       shape_format(shape).text);
+		return node_invalid(node, error, "the input, %s, must have 3 or 4 axes",
+				    shape_format(shape).text);
 	TRY(window_resolve(node, &window, error));
 	for (int axis = 0; axis < window.rank; axis++)
 		shape->dims[axis + 1] = window.axes[axis].output;
@@ -210,13 +208,13 @@ int infer_q_conv(struct node *node, struct error *error)
 	TRY(check_activation(node, Q_INPUT, error));
 	if (!extent.groups || !shape.rank || !weights || !weights->data ||
 	    (weights->dtype != DTYPE_INT8 && weights->dtype != DTYPE_INT16))
-		return invalid(node, error, "its channels, groups or weights are not valid");
+		return node_invalid(node, error, "its channels, groups or weights are not valid");
 	packed = depthwise ? integer_depthwise_shape(&extent) : integer_matrix_shape(&extent);
 	if (depth != UNKNOWN &&
 	    (!depth || depth % extent.groups || (depthwise && extent.depth != 1) ||
 	     !shape_equal(&packed, &weights->shape)))
-		return invalid(node, error, "the weights do not suit the input, %s",
-			       shape_format(&shape).text);
+		return node_invalid(node, error, "the weights do not suit the input, %s",
+				    shape_format(&shape).text);
 	if (attr_find(node, "kernel_shape"))
 		TRY(window_shape(node, &shape, error));
 	if (shape.rank != UNKNOWN)
@@ -235,8 +233,8 @@ static int multiply(const struct node *node, struct shape *shape, int index, boo
 	if (shape->rank != UNKNOWN && b->rank != UNKNOWN &&
 	    (shape->rank < 2 || b->rank < 2 ||
 	     dims_differ(last_dim(shape), b->dims[b->rank - 2 + transposed])))
-		return invalid(node, error, "the matrices %s and %s cannot be multiplied",
-			       shape_format(shape).text, shape_format(b).text);
+		return node_invalid(node, error, "the matrices %s and %s cannot be multiplied",
+				    shape_format(shape).text, shape_format(b).text);
 	TRY(broadcast(node, shape, b, 2, error));
 	if (shape->rank != UNKNOWN)
 		shape->dims[shape->rank - 1] = b->dims[b->rank - 1 - transposed];
@@ -257,7 +255,8 @@ int infer_q_matmul(struct node *node, struct error *error)
 	if (node->op == OP_Q_ATTENTION) {
 		if (!is_positive(attr_float(node, "score_gain", 0)) ||
 		    !is_positive(attr_float(node, "score_scale", 0)))
-			return invalid(node, error, "the scores' gain and scale must be positive");
+			return node_invalid(node, error,
+					    "the scores' gain and scale must be positive");
 		TRY(multiply(node, &shape, Q_VALUES, false, error));
 	}
 	return finish(node, &shape, error);
@@ -270,9 +269,9 @@ int infer_q_pool(struct node *node, struct error *error)
 
 	TRY(check_activation(node, Q_INPUT, error));
 	if (strcmp(function, "max") != 0 && strcmp(function, "average") != 0)
-		return invalid(node, error, "there is no function '%s'", function);
+		return node_invalid(node, error, "there is no function '%s'", function);
 	if (shape.rank != UNKNOWN && shape.rank < 3)
-		return invalid(node, error, "the input must have at least 3 axes");
+		return node_invalid(node, error, "the input must have at least 3 axes");
 	if (attr_int(node, "global", 0)) {
 		for (int axis = 1; axis < shape.rank - 1; axis++)
 			shape.dims[axis] = 1;
@@ -304,8 +303,8 @@ int infer_q_element(struct node *node, struct error *error)
 
 	TRY(check_activation(node, Q_INPUT, error));
 	if (function < 0)
-		return invalid(node, error, "there is no function '%s'",
-			       attr_string(node, "function", ""));
+		return node_invalid(node, error, "there is no function '%s'",
+				    attr_string(node, "function", ""));
 	if (function != ODPU_MAP_COPY) {
 		TRY(check_activation(node, Q_OPERAND, error));
 		TRY(broadcast(node, &shape, &node->inputs[Q_OPERAND]->shape, 0, error));
@@ -323,11 +322,11 @@ int infer_q_norm(struct node *node, struct error *error)
 
 	TRY(check_activation(node, Q_INPUT, error));
 	if (in->quant.count != 1 || !is_positive(in->quant.scales[0]))
-		return invalid(node, error, "the input must have one positive scale");
+		return node_invalid(node, error, "the input must have one positive scale");
 	if (groups < 0 || bits < 0 || bits > 15 || !(attr_float(node, "epsilon", 0) >= 0) ||
 	    (in->shape.rank != UNKNOWN && in->shape.rank < (groups ? 2 : 1)) ||
 	    (groups && channels != UNKNOWN && channels % groups))
-		return invalid(node, error, "its attributes do not suit the input, %s",
-			       shape_format(&in->shape).text);
+		return node_invalid(node, error, "its attributes do not suit the input, %s",
+				    shape_format(&in->shape).text);
 	return finish(node, &in->shape, error);
 }

@@ -16,9 +16,9 @@ static int64_t run_count(const struct odpu_insn *insn)
 	return (int64_t)insn->count[0] * insn->count[1] * insn->count[2];
 }
 
-static int64_t memory_cycles(const struct odpu_insn *insn, const struct odpu_config *config)
+int64_t timing_transfer(int64_t bytes, int64_t runs, const struct odpu_config *config)
 {
-	int64_t runs = run_count(insn), beats = ceil_div(insn->bytes, config->beat_bytes);
+	int64_t beats = ceil_div(bytes, config->beat_bytes);
 	int64_t ports = runs * ceil_div(beats, MEMORY_PORTS);
 	int64_t memory =
 		runs * beats * config->beat_bytes * 10 / config->memory_bytes_per_10_cycles;
@@ -91,7 +91,7 @@ static int64_t work_cycles(const struct odpu_insn *insn, const struct odpu_confi
 	switch (insn->opcode) {
 	case ODPU_LOAD:
 	case ODPU_STORE:
-		return memory_cycles(insn, config);
+		return timing_transfer(insn->bytes, run_count(insn), config);
 	case ODPU_FILL:
 	case ODPU_MOVE:
 		return run_count(insn) * ceil_div(insn->bytes, CHIP_BYTES_PER_CYCLE(config));

@@ -25,6 +25,8 @@ struct timeline {
 
 /* How long a valid instruction keeps its engine from starting the next. */
 int64_t timing_busy(const struct odpu_insn *insn, const struct odpu_config *config);
+/* The part of that which a load or a store spends on `runs` runs of `bytes` bytes. */
+int64_t timing_transfer(int64_t bytes, int64_t runs, const struct odpu_config *config);
 /* How much longer it takes to finish. */
 int64_t timing_latency(enum odpu_engine engine, const struct odpu_config *config);
 

@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: MIT
+/* Walks each step's tiles, and writes each tile's loads, instruction and store. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "compiler/base/util.h"
+#include "compiler/codegen/ring.h"
+#include "compiler/codegen/stream.h"
+#include "compiler/codegen/tiling.h"
+
+enum {
+	SLOT_TABLE,
+	SLOT_RECORDS,
+	SLOT_WEIGHTS,
+	SLOT_COUNT
+};
+
+struct emitter {
+	struct plan *plan;
+	struct stream stream;
+	struct ring data, weights;
+	struct place tables[ODPU_ENGINE_COUNT];
+	/* Of the step in hand: */
+	struct tiling tiling;
+	int64_t partial_address;
+	bool is_whole_job;
+};
+
+static void start_job(struct emitter *emitter)
+{
+	stream_end_job(&emitter->stream);
+	ring_reset(&emitter->weights, 0, emitter->plan->config->weight_bytes);
+	ring_reset(&emitter->data, emitter->data.start, emitter->data.end);
+	memset(emitter->tables, 0, sizeof(emitter->tables));
+}
+
+static int32_t base_of(int storage)
+{
+	if (storage == STORAGE_WEIGHTS)
+		return BASE_WEIGHTS;
+	return storage == STORAGE_PROGRAM ? BASE_PROGRAM : BASE_ARENA;
+}
+
+static void emit_transfer(struct emitter *emitter, const struct ring_slot *slot,
+			  enum odpu_opcode opcode, enum odpu_buffer buffer)
+{
+	struct transfer transfer = slot->load;
+	struct odpu_insn insn;
+
+	transfer.to = slot->address;
+	if (opcode == ODPU_STORE)
+		transfer = transfer_reversed(&transfer);
+	insn = transfer_instruction(&transfer, opcode);
+	insn.base = base_of(slot->storage);
+	insn.buffer = (int32_t)buffer;
+	stream_add(&emitter->stream, insn);
+}
+
+static void fill_slots(struct emitter *emitter, enum odpu_buffer buffer, struct ring_slot *slots,
+		       int count)
+{
+	if (!ring_take(buffer == ODPU_BUFFER_DATA ? &emitter->data : &emitter->weights, slots,
+		       count))
+		plan_fail(emitter->plan, STATUS_INTERNAL, "a tile does not fit on the chip");
+	for (int i = 0; i < count; i++) {
+		if (slots[i].storage && slots[i].bytes && !slots[i].present)
+			emit_transfer(emitter, &slots[i], ODPU_LOAD, buffer);
+	}
+}
+
+static struct ring_slot slot_for_bytes(struct place place, int64_t bytes)
+{
+	return (struct ring_slot){ place.storage, transfer_for_bytes(place.offset, bytes),
+				   .bytes = bytes };
+}
+
+static void load_parameters(struct emitter *emitter, struct step *tile)
+{
+	enum odpu_engine engine = step_engine(tile);
+	struct place *table = &emitter->tables[engine];
+	bool new_table = tile->table.storage && (table->storage != tile->table.storage ||
+						 table->offset != tile->table.offset);
+	struct ring_slot slots[SLOT_COUNT] = {
+		slot_for_bytes(tile->table, new_table ? TABLE_BYTES : 0),
+		slot_for_bytes(tile->records, step_record_bytes(tile)),
+		{ tile->weights.at.storage, transfer_for_weights(tile),
+		  .bytes = step_weight_bytes(tile) },
+	};
+
+	fill_slots(emitter, ODPU_BUFFER_WEIGHTS, slots, SLOT_COUNT);
+	tile->records.offset = slots[SLOT_RECORDS].address;
+	tile->weights.at.offset = slots[SLOT_WEIGHTS].address;
+	if (!new_table)
+		return;
+	*table = tile->table;
+	stream_add(&emitter->stream,
+		   (struct odpu_insn){
+			   .opcode = engine == ODPU_ENGINE_MATRIX ? ODPU_MATRIX_TABLE
+								  : ODPU_VECTOR_TABLE,
+			   .from.address = (int32_t)slots[SLOT_TABLE].address,
+		   });
+}
+
+/* Points the tile at its staged operands. Returns the store that is to follow, if any. */
+static struct ring_slot stage_operands(struct emitter *emitter, struct step *tile, bool last)
+{
+	struct ring_slot slots[OPERAND_COUNT] = { 0 };
+
+	for (int operand = 0; operand < OPERAND_COUNT; operand++) {
+		struct access *access = &tile->operands[operand];
+		struct staging staging;
+
+		if (!emitter->tiling.staged[operand] || (operand > OPERAND_OTHER && !last) ||
+		    (operand == OPERAND_IN && step_has_window(tile) && !tile->axes[0].size))
+			continue;
+		staging = transfer_for_operand(tile, operand);
+		slots[operand] =
+			(struct ring_slot){ operand == OPERAND_OUT ? 0 : access->at.storage,
+					    staging.load, .bytes = staging.bytes };
+		*access = staging.packed;
+	}
+	fill_slots(emitter, ODPU_BUFFER_DATA, slots, OPERAND_COUNT);
+	for (int operand = 0; operand < OPERAND_COUNT; operand++)
+		tile->operands[operand].at.offset += slots[operand].address;
+	slots[OPERAND_OUT].storage = tile->operands[OPERAND_OUT].at.storage;
+	return slots[OPERAND_OUT];
+}
+
+static void write_partial_sums(const struct emitter *emitter, struct step *tile)
+{
+	int64_t sum = isa_type_bytes(ODPU_SUM), column = tile->extent[DIM_CHANNELS] * sum;
+	struct access *out = &tile->operands[OPERAND_OUT];
+
+	*out = (struct access){ { out->at.storage, emitter->partial_address },
+				{ 0, tile->extent[DIM_COLUMNS] * column, column, sum },
+				ODPU_SUM,
+				0 };
+	tile->operands[OPERAND_ADDEND].at = tile->records = tile->table = (struct place){ 0 };
+}
+
+/* A copy with one end in memory, and not staged, is itself the load or the store. */
+static void reach_memory(const struct emitter *emitter, const struct step *tile,
+			 struct odpu_insn *insn)
+{
+	for (int operand = 0; tile->opcode == ODPU_MOVE && operand < OPERAND_COUNT; operand++) {
+		if (emitter->tiling.staged[operand] ||
+		    !plan_in_memory(emitter->plan, &tile->operands[operand]))
+			continue;
+		insn->opcode = operand == OPERAND_IN ? ODPU_LOAD : ODPU_STORE;
+		insn->base = base_of(tile->operands[operand].at.storage);
+	}
+}
+
+static void emit_tile(struct emitter *emitter, struct step tile, bool first, bool last)
+{
+	struct ring_slot store;
+	struct odpu_insn insn;
+
+	step_clip_input(&tile);
+	if (!last)
+		write_partial_sums(emitter, &tile);
+	load_parameters(emitter, &tile);
+	store = stage_operands(emitter, &tile, last);
+	insn = step_instruction(&tile);
+	insn.has_partial = !first;
+	insn.partial = first ? 0 : (int32_t)emitter->partial_address;
+	reach_memory(emitter, &tile, &insn);
+	stream_add(&emitter->stream, insn);
+	if (store.bytes)
+		emit_transfer(emitter, &store, ODPU_STORE, ODPU_BUFFER_DATA);
+}
+
+/* `first` and `last` are about the parts of one sum. */
+static void emit_loops(struct emitter *emitter, const struct step *step, int level, bool first,
+		       bool last)
+{
+	static const enum dim orders[2][DIM_COUNT] = {
+		{ DIM_BATCH, DIM_ROWS, DIM_COLUMNS, DIM_CHANNELS, DIM_DEPTH, DIM_TAP_ROWS,
+		  DIM_TAP_COLUMNS },
+		{ DIM_CHANNELS, DIM_BATCH, DIM_ROWS, DIM_COLUMNS, DIM_DEPTH, DIM_TAP_ROWS,
+		  DIM_TAP_COLUMNS },
+	};
+	const enum dim *order = orders[emitter->tiling.channels_first];
+	int64_t extent, size;
+
+	while (level < DIM_COUNT &&
+	       step->extent[order[level]] <= emitter->tiling.size[order[level]])
+		level++;
+	if (level == DIM_COUNT) {
+		if (first && emitter->is_whole_job && emitter->stream.timeline.end >= JOB_CYCLES)
+			start_job(emitter);
+		emit_tile(emitter, *step, first, last);
+		return;
+	}
+	extent = step->extent[order[level]];
+	size = emitter->tiling.size[order[level]];
+	for (int64_t start = 0; start < extent && !emitter->plan->status; start += size) {
+		struct step part = *step;
+		bool summed = level >= OUTPUT_DIMS;
+
+		step_slice(&part, order[level], start, min64(size, extent - start));
+		emit_loops(emitter, &part, level + 1, first && !(summed && start),
+			   last && !(summed && start + size < extent));
+	}
+}
+
+static void emit_step(struct emitter *emitter, size_t index)
+{
+	const struct plan *plan = emitter->plan;
+	struct step step = plan->steps.items[index];
+	struct gap gap = plan->gaps[index];
+
+	if (step.starts_job)
+		start_job(emitter);
+	/* Such a step has all its operands in memory, so it can be cut between any two tiles. */
+	emitter->is_whole_job = step.starts_job && (index + 1 == plan->steps.count ||
+						    plan->steps.items[index + 1].starts_job);
+	emitter->tiling = tiling_choose(plan, index);
+	emitter->partial_address = gap.start;
+	ring_reset(&emitter->data, gap.start + emitter->tiling.partial_bytes, gap.end);
+	for (int operand = 0; operand < OPERAND_COUNT; operand++) {
+		struct place *at = &step.operands[operand].at;
+
+		at->offset += plan->storages.items[at->storage].address;
+	}
+	step.weights.at.offset += plan->storages.items[step.weights.at.storage].address;
+	emit_loops(emitter, &step, 0, true, true);
+}
+
+/* Emits the device nodes from `first` on, and returns the position of the node after them. */
+static size_t emit_partition(struct emitter *emitter, size_t first, size_t *step)
+{
+	struct plan *plan = emitter->plan;
+	struct program *program = plan->program;
+	struct program_partition partition = { .first_node = (uint32_t)first,
+					       .first_job = (uint32_t)program->jobs.count };
+	size_t node = first;
+
+	for (; node < plan->nodes.count && plan->nodes.items[node]->on_device; node++) {
+		struct program_layer layer = { (uint64_t)plan->nodes.items[node]->id,
+					       stream_cycles(&emitter->stream) };
+
+		for (; *step < plan->steps.count && plan->steps.items[*step].node == (int)node &&
+		       !plan->status;
+		     ++*step)
+			emit_step(emitter, *step);
+		if (plan->status) {
+			node_prefix_error(plan->nodes.items[node], plan->error);
+			return node;
+		}
+		layer.cycles = stream_cycles(&emitter->stream) - layer.cycles;
+		plan_allocated(plan, vector_push(&program->layers, layer));
+	}
+	stream_end_job(&emitter->stream);
+	partition.node_count = (uint32_t)(node - first);
+	partition.job_count = (uint32_t)program->jobs.count - partition.first_job;
+	plan_allocated(plan, vector_push(&program->partitions, partition));
+	return node;
+}
+
+int plan_emit(struct plan *plan)
+{
+	struct emitter *emitter = calloc(1, sizeof(*emitter));
+	size_t step = 0;
+
+	if (!plan_allocated(plan, emitter))
+		return plan->status;
+	emitter->plan = plan;
+	stream_begin(&emitter->stream, plan);
+	for (size_t node = 0; node < plan->nodes.count && !plan->status; node++) {
+		if (plan->nodes.items[node]->on_device)
+			node = emit_partition(emitter, node, &step);
+	}
+	free(emitter);
+	return plan->status;
+}

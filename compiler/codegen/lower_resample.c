@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: MIT
+/* Operators in which each index of an axis reads one index of the input, or blends two. */
+#include <math.h>
+
+#include "compiler/base/util.h"
+#include "compiler/codegen/lower.h"
+#include "compiler/codegen/runs.h"
+#include "compiler/graph/geometry.h"
+
+/* Past this many copies it is better to take one axis at a time. */
+#define MAX_COPIES 64
+
+struct resampling {
+	const struct node *node;
+	struct padding padding;
+	struct resize resize;
+	int gather_axis;
+	int fill;
+	struct runs runs[MAX_RANK]; /* none for an axis that stays as it is */
+};
+
+static struct source blended_source(const struct resize *resize, int axis, int64_t index)
+{
+	double last = (double)(resize->axes[axis].input - 1);
+	double position = fmin(fmax(resize_position(resize, axis, index), 0), last);
+	int64_t fixed = llround(position * SOURCE_WEIGHT_ONE);
+
+	return (struct source){ fixed / SOURCE_WEIGHT_ONE, (int32_t)(fixed % SOURCE_WEIGHT_ONE) };
+}
+
+static struct source source_of(const struct resampling *resampling, int axis, int64_t size,
+			       int64_t index)
+{
+	const struct tensor *indices = node_input(resampling->node, 1);
+
+	switch (resampling->node->op) {
+	case OP_PAD:
+		return (struct source){ pad_source(&resampling->padding, axis, size, index), 0 };
+	case OP_TILE:
+		return (struct source){ index % size, 0 };
+	case OP_GATHER:
+		if (axis == resampling->gather_axis)
+			index = element_as_int(indices->dtype, indices->data, index);
+		return (struct source){ index < 0 ? index + size : index, 0 };
+	default:
+		if (resampling->resize.mode == RESIZE_LINEAR)
+			return blended_source(&resampling->resize, axis, index);
+		return (struct source){ resize_nearest(&resampling->resize, axis, index), 0 };
+	}
+}
+
+static void find_runs(struct plan *plan, struct resampling *resampling, struct arena *arena,
+		      int axis, int64_t size, int64_t count)
+{
+	struct source *sources = arena_alloc(arena, (size_t)count, sizeof(*sources));
+	int64_t least = resampling->node->op == OP_PAD ? -1 : 0;
+	bool same = count == size;
+
+	for (int64_t i = 0; sources && i < count; i++) {
+		sources[i] = source_of(resampling, axis, size, i);
+		same = same && sources[i].index == i && !sources[i].weight;
+		if (sources[i].index < least || sources[i].index >= size)
+			plan_fail(plan, STATUS_INVALID_MODEL, "an index lies outside axis %d",
+				  axis);
+	}
+	if (sources && !same)
+		resampling->runs[axis] = runs_find(arena, sources, count);
+	plan_allocated(plan, !arena->failed);
+}
+
+static struct view run_input(struct view in, int axis, const struct run *run, int64_t shift)
+{
+	return view_slice(in, axis, run->source.index + shift, run->count, run->source_step);
+}
+
+static struct view run_output(struct view out, int axis, const struct run *run)
+{
+	return view_slice(out, axis, run->start, run->count, run->step);
+}
+
+/* A copy or a fill for each combination of runs on the axes from `axis` to before `end`. */
+static void copy_runs(struct plan *plan, const struct resampling *resampling, struct view in,
+		      struct view out, int axis, int end)
+{
+	while (axis < end && !resampling->runs[axis].count)
+		axis++;
+	if (axis == end) {
+		plan_add_copy(plan, &in, &out, false);
+		return;
+	}
+	for (int64_t i = 0; i < resampling->runs[axis].count && !plan->status; i++) {
+		const struct run *run = &resampling->runs[axis].items[i];
+		struct view part = run_output(out, axis, run);
+
+		if (run->source.index < 0)
+			plan_add_fill(plan, &part, resampling->fill);
+		else
+			copy_runs(plan, resampling, run_input(in, axis, run, 0), part, axis + 1,
+				  end);
+	}
+}
+
+static void copy_axes(struct plan *plan, const struct resampling *resampling, struct view in,
+		      const struct view *out)
+{
+	int64_t copies = 1;
+	int end = out->rank;
+
+	/* Inner axes go first, while there are fewer of their short runs to copy. */
+	for (int axis = end - 1; axis >= 0; axis--) {
+		int64_t runs = max64(resampling->runs[axis].count, 1);
+		struct view between = in;
+
+		if (copies > 1 && runs > 1 && copies * runs > MAX_COPIES) {
+			for (int inner = axis + 1; inner < end; inner++)
+				between.dims[inner] = out->dims[inner];
+			between = plan_temporary(plan, &between, in.type);
+			copy_runs(plan, resampling, in, between, axis + 1, end);
+			in = between;
+			end = axis + 1;
+			copies = 1;
+		}
+		copies *= runs;
+	}
+	copy_runs(plan, resampling, in, *out, 0, end);
+}
+
+static void blend_axis(struct plan *plan, const struct runs *runs, int axis, const struct view *in,
+		       const struct view *out)
+{
+	double gain = integer_headroom(in->type == ODPU_U8 ? DTYPE_UINT8 : DTYPE_INT16);
+	double loss = integer_headroom(out->type == ODPU_U8 ? DTYPE_UINT8 : DTYPE_INT16);
+
+	for (int64_t i = 0; i < runs->count && !plan->status; i++) {
+		const struct run *run = &runs->items[i];
+		double weight = (double)run->source.weight / SOURCE_WEIGHT_ONE;
+		struct step step = lower_plain_stage(
+			plan, ODPU_ELEMENT,
+			integer_record(0, gain * (1 - weight), gain * weight, 1 / loss), out->type);
+		struct view operands[OPERAND_COUNT] = {
+			[OPERAND_IN] = run_input(*in, axis, run, 0),
+			[OPERAND_OUT] = run_output(*out, axis, run),
+		};
+
+		if (run->source.weight)
+			operands[OPERAND_ADDEND] = run_input(*in, axis, run, 1);
+		plan_add_pointwise(plan, &step, operands, NULL);
+	}
+}
+
+/* Results between two axes stay in int16, so that the output is rounded once. */
+static void blend_axes(struct plan *plan, const struct resampling *resampling, struct view in,
+		       const struct view *out)
+{
+	int first = 0;
+
+	while (first < out->rank && !resampling->runs[first].count)
+		first++;
+	if (resampling->runs[out->rank - 1].count)
+		plan_fail(plan, STATUS_UNSUPPORTED, "the device cannot interpolate channels");
+	if (first == out->rank)
+		plan_add_copy(plan, &in, out, false);
+	for (int axis = out->rank - 2; axis >= first; axis--) {
+		struct view next = in;
+
+		if (!resampling->runs[axis].count)
+			continue;
+		next.dims[axis] = out->dims[axis];
+		next = axis == first ? *out : plan_temporary(plan, &next, ODPU_S16);
+		blend_axis(plan, &resampling->runs[axis], axis, &in, &next);
+		in = next;
+	}
+}
+
+static int resolve(struct resampling *resampling, struct error *error)
+{
+	const struct node *node = resampling->node;
+	const struct tensor *in = node->inputs[0], *value = node_input(node, 2);
+	const struct resize *resize = &resampling->resize;
+
+	if (node->op == OP_PAD) {
+		resampling->fill = value && shape_elements(&value->shape)
+					   ? (int)element_as_int(value->dtype, value->data, 0)
+					   : lower_describe(in).zero_point;
+		return pad_resolve(node, &resampling->padding, error);
+	}
+	if (node->op == OP_GATHER)
+		resampling->gather_axis = node_axis(node, 0);
+	if (!shape_elements(&in->shape))
+		return fail(error, STATUS_UNSUPPORTED, "'%s' is empty", in->name);
+	if (node->op != OP_RESIZE)
+		return 0;
+	TRY(resize_resolve(node, &resampling->resize, error));
+	if (resize->mode == RESIZE_CUBIC || resize->crops ||
+	    (resize->antialias && resize->mode == RESIZE_LINEAR))
+		return fail(error, STATUS_UNSUPPORTED, "the device cannot resize in this mode");
+	return 0;
+}
+
+static void gather(struct lowering *lowering, const struct resampling *resampling, struct view in,
+		   struct view gathered)
+{
+	const struct runs *runs = &resampling->runs[resampling->gather_axis];
+
+	if (runs->count > 1) {
+		gathered = plan_temporary(lowering->plan, &gathered, in.type);
+		copy_axes(lowering->plan, resampling, in, &gathered);
+	} else {
+		gathered =
+			runs->count ? run_input(in, resampling->gather_axis, runs->items, 0) : in;
+	}
+	lower_assign(lowering, resampling->node->outputs[0], &gathered);
+}
+
+void lower_resampling(struct lowering *lowering, const struct node *node)
+{
+	struct view in = lower_view(lowering, node->inputs[0]), out = in;
+	struct resampling resampling = { .node = node };
+	struct plan *plan = lowering->plan;
+	struct arena arena = { 0 };
+
+	if (plan->status || (plan->status = resolve(&resampling, plan->error)))
+		return;
+	if (node->op == OP_GATHER)
+		out.dims[resampling.gather_axis] = shape_elements(&node->inputs[1]->shape);
+	else
+		out = lower_view(lowering, node->outputs[0]);
+	for (int axis = 0; axis < node->inputs[0]->shape.rank && !plan->status; axis++)
+		find_runs(plan, &resampling, &arena, axis, in.dims[axis], out.dims[axis]);
+	if (!plan->status && node->op == OP_GATHER)
+		gather(lowering, &resampling, in, out);
+	else if (!plan->status && resampling.resize.mode == RESIZE_LINEAR)
+		blend_axes(plan, &resampling, in, &out);
+	else if (!plan->status)
+		copy_axes(plan, &resampling, in, &out);
+	arena_release(&arena);
+}

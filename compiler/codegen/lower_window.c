@@ -1,0 +1,403 @@
+// SPDX-License-Identifier: MIT
+/* Convolutions and pools. */
+#include <string.h>
+
+#include "compiler/base/util.h"
+#include "compiler/codegen/lower.h"
+#include "compiler/graph/geometry.h"
+#include "compiler/isa/isa.h"
+
+#define WORD_WEIGHTS ((int64_t)ODPU_BLOCK_CHANNELS * ODPU_BLOCK_DEPTH)
+#define MAX_REPACKED_BYTES 65536
+#define MAX_EDGE_COLUMNS 8
+#define MIN_FOLDED_COLUMNS 8
+
+/* Takes views of [batch, columns, channels] or [batch, rows, columns, channels]. */
+static void set_operands(struct step *step, const struct view operands[OPERAND_COUNT])
+{
+	for (int operand = 0; operand < OPERAND_COUNT; operand++) {
+		struct view view = operands[operand];
+		struct access *access = &step->operands[operand];
+
+		if (view.rank == OUTPUT_DIMS - 1)
+			view = view_insert(view, DIM_ROWS, 1);
+		*access = (struct access){ view.at, { 0 }, view.type, view.zero_point };
+		memcpy(access->stride, view.strides, sizeof(access->stride));
+		if (operand == OPERAND_OUT)
+			memcpy(step->extent, view.dims, sizeof(access->stride));
+	}
+	step->extent[DIM_DEPTH] = 1;
+}
+
+static struct view operand_view(const struct step *step, enum operand operand)
+{
+	const struct access *access = &step->operands[operand];
+	struct view view = {
+		access->at, access->type, access->zero_point, OUTPUT_DIMS, { 0 }, { 0 }
+	};
+
+	step_operand_extent(step, operand, view.dims);
+	memcpy(view.strides, access->stride, sizeof(access->stride));
+	return view;
+}
+
+/* Taps that lie in the padding for every output need not have their weights loaded. */
+static void drop_idle_taps(struct step *step, int index)
+{
+	const struct step_axis *axis = &step->axes[index];
+	int64_t reach = axis->origin + (step->extent[DIM_ROWS + index] - 1) * axis->stride;
+	int64_t first = max64(0, ceil_div(-reach, axis->dilation));
+	int64_t end = min64(step->extent[DIM_TAP_ROWS + index],
+			    ceil_div(axis->size - axis->origin, axis->dilation));
+
+	step_slice(step, DIM_TAP_ROWS + index, first < end ? first : 0, max64(end - first, 0));
+}
+
+static bool stays_inside(const struct step *step, int index)
+{
+	const struct step_axis *axis = &step->axes[index];
+
+	return axis->origin >= 0 && axis->origin + step_span(step, index) <= axis->size;
+}
+
+/* An axis with one tap and no padding is only a strided view of the input. */
+static bool make_pointwise(struct step *step, int index)
+{
+	struct access *in = &step->operands[OPERAND_IN];
+	struct step_axis *axis = &step->axes[index];
+	int64_t count = step->extent[DIM_ROWS + index];
+
+	if (step->extent[DIM_TAP_ROWS + index] != 1 || !stays_inside(step, index))
+		return false;
+	in->at.offset += axis->origin * in->stride[DIM_ROWS + index];
+	in->stride[DIM_ROWS + index] *= count > 1 ? axis->stride : 1;
+	*axis = (struct step_axis){ count, 1, 1, 0 };
+	return true;
+}
+
+static void add_window(struct plan *plan, struct step step)
+{
+	struct view operands[OPERAND_COUNT];
+	bool rows, columns;
+
+	drop_idle_taps(&step, 0);
+	drop_idle_taps(&step, 1);
+	rows = make_pointwise(&step, 0);
+	columns = make_pointwise(&step, 1);
+	if (!rows || !columns) {
+		plan_add_step(plan, &step);
+		return;
+	}
+	for (int operand = 0; operand < OPERAND_COUNT; operand++)
+		operands[operand] = operand_view(&step, operand);
+	plan_add_pointwise(plan, &step, operands, NULL);
+}
+
+/* Lays each kernel row out again as one tap, without the gaps that round depths up. */
+static void repack_rows(struct plan *plan, const struct step *old, struct step *new)
+{
+	int64_t bytes = 1 << old->weights.wide, depth = old->extent[DIM_DEPTH];
+	const uint8_t *from;
+	uint8_t *to;
+
+	new->weights.tap_stride[0] = step_tap_bytes(new);
+	new->weights.block_stride = step_tap_bytes(new) * new->extent[DIM_TAP_ROWS];
+	new->weights.at = plan_constant(plan, NULL, step_weight_bytes(new));
+	if (plan->status)
+		return;
+	from = plan_constant_data(plan, old->weights.at);
+	to = plan_constant_data(plan, new->weights.at);
+	for (int64_t channel = 0; channel < old->extent[DIM_CHANNELS]; channel++) {
+		int64_t block = channel / ODPU_BLOCK_CHANNELS;
+		int64_t lane = channel % ODPU_BLOCK_CHANNELS * ODPU_BLOCK_DEPTH;
+
+		for (int64_t row = 0; row < old->extent[DIM_TAP_ROWS]; row++) {
+			const uint8_t *taps = from + block * old->weights.block_stride +
+					      row * old->weights.tap_stride[0] + lane * bytes;
+			uint8_t *tap = to + block * new->weights.block_stride +
+				       row *new->weights.tap_stride[0] + lane *bytes;
+
+			for (int64_t i = 0; i < new->extent[DIM_DEPTH]; i++) {
+				int64_t k = i % depth;
+
+				memcpy(tap + (i / ODPU_BLOCK_DEPTH * WORD_WEIGHTS +
+					      i % ODPU_BLOCK_DEPTH) *
+						       bytes,
+				       taps + i / depth * old->weights.tap_stride[1] +
+					       (k / ODPU_BLOCK_DEPTH * WORD_WEIGHTS +
+						k % ODPU_BLOCK_DEPTH) *
+						       bytes,
+				       (size_t)bytes);
+			}
+		}
+	}
+}
+
+/* The input under a kernel row is contiguous, so it can count as the depth of a single tap. */
+static void add_folded_columns(struct plan *plan, struct step step, int64_t start, int64_t count)
+{
+	struct step folded;
+
+	step_slice(&step, DIM_COLUMNS, start, count);
+	drop_idle_taps(&step, 1);
+	folded = step;
+	if (step.extent[DIM_TAP_COLUMNS] > 1) {
+		folded.extent[DIM_DEPTH] *= step.extent[DIM_TAP_COLUMNS];
+		folded.extent[DIM_TAP_COLUMNS] = 1;
+		folded.operands[OPERAND_IN].stride[DIM_CHANNELS] =
+			isa_type_bytes(step.operands[OPERAND_IN].type);
+		if (step.extent[DIM_DEPTH] % ODPU_BLOCK_DEPTH ||
+		    step.weights.tap_stride[1] != step_tap_bytes(&step))
+			repack_rows(plan, &step, &folded);
+	}
+	add_window(plan, folded);
+}
+
+/* A shallow convolution, such as a network's first, would leave most of the array idle. */
+static void add_conv(struct plan *plan, const struct step *step)
+{
+	const struct access *in = &step->operands[OPERAND_IN];
+	const struct step_axis *x = &step->axes[1];
+	int64_t columns = step->extent[DIM_COLUMNS], taps = step->extent[DIM_TAP_COLUMNS];
+	int64_t first = max64(0, ceil_div(-x->origin, x->stride));
+	int64_t end = min64(columns, floor_div(x->size - taps - x->origin, x->stride) + 1);
+
+	if (step->opcode != ODPU_CONV || taps < 2 || x->dilation != 1 ||
+	    step->extent[DIM_DEPTH] * 2 > plan->config->matrix_depth ||
+	    in->stride[DIM_COLUMNS] != step->extent[DIM_DEPTH] * isa_type_bytes(in->type) ||
+	    step_weight_bytes(step) > MAX_REPACKED_BYTES || end - first < MIN_FOLDED_COLUMNS ||
+	    first + columns - end > MAX_EDGE_COLUMNS) {
+		add_window(plan, *step);
+		return;
+	}
+	/* The edges go first, so that the next layer can follow the middle down the rows. */
+	for (int64_t column = 0; column < first; column++)
+		add_folded_columns(plan, *step, column, 1);
+	for (int64_t column = end; column < columns; column++)
+		add_folded_columns(plan, *step, column, 1);
+	add_folded_columns(plan, *step, first, end - first);
+}
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+	return b ? common_divisor(b, a % b) : a;
+}
+
+/* The outputs at one offset within a stride form a plain convolution with some of the taps. */
+static void select_phase(struct step *step, int index, const struct window_axis *axis,
+			 int64_t phase)
+{
+	int64_t divisor = common_divisor(axis->stride, axis->dilation);
+	int64_t period = axis->stride / divisor, last = axis->taps - 1;
+	enum dim dim = DIM_ROWS + index;
+
+	while (last >= 0 && (phase + axis->pad_begin - last * axis->dilation) % axis->stride)
+		last--;
+	step->extent[dim] = ceil_div(axis->output - phase, axis->stride);
+	step->extent[DIM_TAP_ROWS + index] = last < 0 ? 0 : last / period + 1;
+	step->axes[index] = (struct step_axis){
+		axis->input, 1, axis->dilation / divisor,
+		last < 0 ? 0 : (phase + axis->pad_begin - last * axis->dilation) / axis->stride
+	};
+	step->weights.at.offset += max64(last, 0) * step->weights.tap_stride[index];
+	step->weights.tap_stride[index] *= -min64(period, axis->taps);
+	for (int operand = OPERAND_ADDEND; operand <= OPERAND_OUT; operand++) {
+		step->operands[operand].at.offset += phase * step->operands[operand].stride[dim];
+		step->operands[operand].stride[dim] *= min64(axis->stride, axis->output);
+	}
+}
+
+static void add_transposed(struct plan *plan, const struct step *step,
+			   const struct window_axis axes[2])
+{
+	for (int64_t y = 0; y < min64(axes[0].stride, axes[0].output); y++) {
+		for (int64_t x = 0; x < min64(axes[1].stride, axes[1].output) && !plan->status;
+		     x++) {
+			struct step phase = *step;
+
+			select_phase(&phase, 0, &axes[0], y);
+			select_phase(&phase, 1, &axes[1], x);
+			add_conv(plan, &phase);
+		}
+	}
+}
+
+/* Sets the step's axes as for a window that is not transposed. */
+static void resolve_axes(struct plan *plan, const struct node *node, struct step *step,
+			 struct window_axis axes[2])
+{
+	struct window window;
+
+	axes[0] = axes[1] = (struct window_axis){ 1, 1, 1, 1, 1, 0, 0 };
+	if (plan->status || (plan->status = window_resolve(node, &window, plan->error)))
+		return;
+	memcpy(axes + 2 - window.rank, window.axes, window.rank * sizeof(*axes));
+	for (int i = 0; i < 2; i++) {
+		step->extent[DIM_TAP_ROWS + i] = axes[i].taps;
+		step->axes[i] = (struct step_axis){ axes[i].input, axes[i].stride, axes[i].dilation,
+						    -axes[i].pad_begin };
+	}
+}
+
+static struct step_weights conv_weights(struct lowering *lowering, const struct node *node,
+					const struct kernel_extent *kernel)
+{
+	const struct tensor *tensor = node->inputs[Q_OPERAND];
+	struct step_weights weights = { .at = lower_view(lowering, tensor).at,
+					.wide = tensor->dtype == DTYPE_INT16 };
+	int64_t tap = node->op == OP_Q_CONV ? tensor->shape.dims[4] * WORD_WEIGHTS
+					    : tensor->shape.dims[2];
+
+	weights.tap_stride[1] = tap << weights.wide;
+	weights.tap_stride[0] = weights.tap_stride[1] * kernel->columns;
+	weights.block_stride = weights.tap_stride[0] * kernel->rows;
+	return weights;
+}
+
+static void add_group(struct lowering *lowering, const struct node *node, struct step step,
+		      const struct view operands[OPERAND_COUNT])
+{
+	struct window_axis axes[2];
+
+	if (!attr_find(node, "kernel_shape")) {
+		plan_add_pointwise(lowering->plan, &step, operands, NULL);
+		return;
+	}
+	set_operands(&step, operands);
+	if (step.opcode == ODPU_CONV)
+		step.extent[DIM_DEPTH] = view_channels(&operands[OPERAND_IN]);
+	resolve_axes(lowering->plan, node, &step, axes);
+	if (lowering->plan->status)
+		return;
+	if (attr_int(node, "transposed", 0))
+		add_transposed(lowering->plan, &step, axes);
+	else
+		add_conv(lowering->plan, &step);
+}
+
+void lower_conv(struct lowering *lowering, const struct node *node)
+{
+	struct kernel_extent kernel = integer_kernel_extent(node);
+	struct view operands[OPERAND_COUNT];
+	struct step step = lower_stage(lowering, node, ODPU_CONV, operands);
+	int last = operands[OPERAND_OUT].rank - 1;
+
+	step.weights = conv_weights(lowering, node, &kernel);
+	if (node->op == OP_Q_DEPTHWISE) {
+		step.opcode = ODPU_WINDOW;
+		step.function = ODPU_FOLD_WEIGHTED;
+		add_group(lowering, node, step, operands);
+		return;
+	}
+	for (int64_t group = 0; group < kernel.groups && !lowering->plan->status; group++) {
+		struct view parts[OPERAND_COUNT] = { 0 };
+
+		for (int operand = 0; operand < OPERAND_COUNT; operand++) {
+			int64_t count = operand == OPERAND_IN ? kernel.depth : kernel.outputs;
+
+			if (operands[operand].at.storage)
+				parts[operand] = view_slice(operands[operand], last, group * count,
+							    count, 1);
+		}
+		add_group(lowering, node, step, parts);
+		step.weights.at.offset +=
+			ceil_div(kernel.outputs, ODPU_BLOCK_CHANNELS) * step.weights.block_stride;
+		if (!step.shared_record)
+			step.records.offset += kernel.outputs * (int64_t)sizeof(struct odpu_record);
+	}
+}
+
+static void divide_records(struct plan *plan, struct step *step, const struct tensor *records,
+			   int64_t divisor)
+{
+	struct odpu_record record;
+
+	step->records = plan_constant(plan, records->data, tensor_bytes(records));
+	for (int64_t i = 0; i < records->shape.dims[0] && !plan->status; i++) {
+		uint8_t *bytes = plan_constant_data(plan, step->records) + i * sizeof(record);
+
+		memcpy(&record, bytes, sizeof(record));
+		record = integer_record_for_mean(&record, divisor);
+		memcpy(bytes, &record, sizeof(record));
+	}
+}
+
+/* How many outputs from `start` on have the same divisor. */
+static int64_t equal_divisors(const struct window_axis *axis, int64_t start, bool count_padding)
+{
+	int64_t divisor = window_divisor(axis, start, count_padding), end = start + 1;
+
+	while (end < axis->output && window_divisor(axis, end, count_padding) == divisor)
+		end++;
+	return end - start;
+}
+
+static void add_averages(struct plan *plan, const struct node *node, const struct step *step,
+			 const struct window_axis axes[2])
+{
+	bool count_padding = attr_int(node, "count_include_pad", 0);
+
+	for (int64_t y = 0, rows; y < axes[0].output; y += rows) {
+		rows = equal_divisors(&axes[0], y, count_padding);
+		for (int64_t x = 0, columns; x < axes[1].output && !plan->status; x += columns) {
+			struct step part = *step;
+
+			columns = equal_divisors(&axes[1], x, count_padding);
+			step_slice(&part, DIM_ROWS, y, rows);
+			step_slice(&part, DIM_COLUMNS, x, columns);
+			divide_records(plan, &part, node->inputs[Q_RECORDS],
+				       window_divisor(&axes[0], y, count_padding) *
+					       window_divisor(&axes[1], x, count_padding));
+			add_window(plan, part);
+		}
+	}
+}
+
+void lower_global_window(struct plan *plan, struct step step, struct view operands[OPERAND_COUNT])
+{
+	struct view *in = &operands[OPERAND_IN];
+	int64_t columns = in->rank > 2 ? in->dims[in->rank - 2] : 1;
+	struct view like = { .rank = OUTPUT_DIMS,
+			     .dims = { in->dims[0], 1, 1, view_channels(in) } };
+
+	for (int operand = OPERAND_ADDEND; operand <= OPERAND_OUT; operand++) {
+		if (operands[operand].at.storage)
+			view_reshape(&operands[operand], &like);
+	}
+	like.dims[DIM_ROWS] = view_elements(in) / view_elements(&like) / columns;
+	like.dims[DIM_COLUMNS] = columns;
+	*in = lower_reshape(plan, *in, &like);
+	set_operands(&step, operands);
+	for (int i = 0; i < 2; i++) {
+		step.extent[DIM_TAP_ROWS + i] = like.dims[DIM_ROWS + i];
+		step.axes[i] = (struct step_axis){ like.dims[DIM_ROWS + i], 1, 1, 0 };
+	}
+	add_window(plan, step);
+}
+
+void lower_pool(struct lowering *lowering, const struct node *node)
+{
+	bool average = strcmp(attr_string(node, "function", ""), "average") == 0;
+	struct view operands[OPERAND_COUNT];
+	struct step step = lower_stage(lowering, node, ODPU_WINDOW, operands);
+	struct plan *plan = lowering->plan;
+	struct window_axis axes[2];
+
+	step.function = average ? ODPU_FOLD_SUM : ODPU_FOLD_MAX;
+	if (attr_int(node, "global", 0)) {
+		if (average)
+			divide_records(plan, &step, node->inputs[Q_RECORDS],
+				       view_elements(&operands[OPERAND_IN]) /
+					       view_elements(&operands[OPERAND_OUT]));
+		lower_global_window(plan, step, operands);
+		return;
+	}
+	set_operands(&step, operands);
+	resolve_axes(plan, node, &step, axes);
+	if (plan->status)
+		return;
+	if (average)
+		add_averages(plan, node, &step, axes);
+	else
+		add_window(plan, step);
+}

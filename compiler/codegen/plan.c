@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+/* Adding storages, constants and steps to a plan. */
+#include "compiler/codegen/plan.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "compiler/base/util.h"
+
+#define MAX_STEPS 500000
+
+struct view plan_temporary(struct plan *plan, const struct view *like, enum odpu_type type)
+{
+	struct storage storage = { .steps = { INT_MAX, -1 }, .ticks = { INT_MAX, -1 } };
+	struct view view = *like;
+
+	view.type = type;
+	view.zero_point = type == ODPU_U8 ? like->zero_point : 0;
+	storage.bytes = view_make_dense(&view);
+	if (storage.bytes > MAX_SEGMENT_BYTES)
+		plan_fail(plan, STATUS_UNSUPPORTED,
+			  "a tensor takes %lld MB; the device addresses 2048 MB",
+			  (long long)(storage.bytes >> 20));
+	view.at = (struct place){ (int)plan->storages.count, 0 };
+	if (!plan_allocated(plan, vector_push(&plan->storages, storage)))
+		view.at.storage = STORAGE_NONE;
+	return view;
+}
+
+struct place plan_constant(struct plan *plan, const void *data, int64_t bytes)
+{
+	struct program *program = plan->program;
+	size_t start = program->image.count;
+	int64_t padded = round_up(bytes, ODPU_WORD_BYTES);
+
+	if (padded > MAX_SEGMENT_BYTES - (int64_t)start)
+		plan_fail(plan, STATUS_UNSUPPORTED, "the program's constants take over 2048 MB");
+	if (!plan->status && bytes &&
+	    plan_allocated(plan, vector_reserve(&program->image, start + (size_t)padded))) {
+		program->image.count += (size_t)padded;
+		memset(program->image.items + start, 0, (size_t)padded);
+		if (data)
+			memcpy(program->image.items + start, data, (size_t)bytes);
+	}
+	return (struct place){ STORAGE_PROGRAM, (int64_t)start };
+}
+
+uint8_t *plan_constant_data(const struct plan *plan, struct place place)
+{
+	if (place.storage == STORAGE_WEIGHTS)
+		return (uint8_t *)plan->graph->device_weights + place.offset;
+	return plan->program->image.items + place.offset;
+}
+
+static void widen(struct interval *interval, int index)
+{
+	interval->first = (int)min64(interval->first, index);
+	interval->last = (int)max64(interval->last, index);
+}
+
+void plan_use_storage(struct plan *plan, int storage, int tick)
+{
+	if (storage >= STORAGE_FIRST_OWN)
+		widen(&plan->storages.items[storage].ticks, tick);
+}
+
+static void record_use(struct plan *plan, int index)
+{
+	widen(&plan->storages.items[index].steps, (int)plan->steps.count);
+	plan_use_storage(plan, index, (int)plan->steps.count + plan->node);
+}
+
+void plan_add_step(struct plan *plan, const struct step *step)
+{
+	struct step added = *step;
+
+	if (plan->steps.count >= MAX_STEPS)
+		plan_fail(plan, STATUS_UNSUPPORTED, "the device's work has over %d steps",
+			  MAX_STEPS);
+	for (int dim = 0; dim < OUTPUT_DIMS; dim++) {
+		if (!step->extent[dim])
+			return;
+	}
+	if (plan->status)
+		return;
+	for (int operand = 0; operand < OPERAND_COUNT; operand++)
+		record_use(plan, step->operands[operand].at.storage);
+	record_use(plan, step->weights.at.storage);
+	/* The weight buffer is filled from memory only. */
+	plan->storages.items[step->weights.at.storage].needs_memory = true;
+	added.node = plan->node;
+	plan_allocated(plan, vector_push(&plan->steps, added));
+}

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/codegen/runs.h"
+
+/* An enlargement by a fraction repeats with the period of its numerator. */
+#define MAX_PERIOD 64
+
+static struct run longest_run(const struct source *sources, int64_t count, int64_t start,
+			      int64_t step)
+{
+	struct run run = { start, step, 1, 0, sources[start] };
+
+	for (int64_t i = start + step; i < count; i += step, run.count++) {
+		int64_t advance = sources[i].index - sources[i - step].index;
+
+		if (sources[i].weight != run.source.weight ||
+		    (sources[i].index < 0) != (run.source.index < 0) ||
+		    (run.count > 1 && advance != run.source_step))
+			break;
+		run.source_step = advance;
+	}
+	return run;
+}
+
+/* Counts the runs that step by `period`, up to `limit`, and writes them if asked to. */
+static int64_t cover(const struct source *sources, int64_t count, int64_t period, int64_t limit,
+		     struct run *runs)
+{
+	int64_t found = 0;
+
+	for (int64_t phase = 0; phase < period; phase++) {
+		for (int64_t start = phase; start < count && found < limit; found++) {
+			struct run run = longest_run(sources, count, start, period);
+
+			if (runs)
+				runs[found] = run;
+			start += run.count * period;
+		}
+	}
+	return found;
+}
+
+struct runs runs_find(struct arena *arena, const struct source *sources, int64_t count)
+{
+	int64_t fewest = cover(sources, count, 1, count, NULL), best = 1;
+	struct runs runs;
+
+	/* Adjacent outputs move faster, so a period has to halve the runs to be worth it. */
+	for (int64_t period = 2; period <= MAX_PERIOD && period * 2 <= fewest; period++) {
+		int64_t found = cover(sources, count, period, fewest, NULL);
+
+		if (found * 2 <= fewest) {
+			fewest = found;
+			best = period;
+		}
+	}
+	runs.items = arena_alloc(arena, (size_t)fewest, sizeof(*runs.items));
+	runs.count = runs.items ? cover(sources, count, best, fewest, runs.items) : 0;
+	return runs;
+}

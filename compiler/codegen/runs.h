@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Covers a table of which input each output reads with few strided runs. */
+#ifndef COMPILER_CODEGEN_RUNS_H
+#define COMPILER_CODEGEN_RUNS_H
+
+#include "compiler/base/memory.h"
+
+#define SOURCE_WEIGHT_ONE 32768
+
+struct source {
+	int64_t index;	/* -1 for a constant */
+	int32_t weight; /* of the input after it, in an interpolation */
+};
+
+/* Output `start + i * step` reads `source`, moved on by `i * source_step`. */
+struct run {
+	int64_t start, step, count, source_step;
+	struct source source;
+};
+
+struct runs {
+	struct run *items;
+	int64_t count;
+};
+
+/* Yields no runs if memory runs out. */
+struct runs runs_find(struct arena *arena, const struct source *sources, int64_t count);
+
+#endif

@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/codegen/step.h"
+
+#include "compiler/base/util.h"
+#include "compiler/codegen/transfer.h"
+#include "compiler/isa/isa.h"
+
+bool step_has_window(const struct step *step)
+{
+	return step->opcode == ODPU_CONV || step->opcode == ODPU_WINDOW;
+}
+
+static bool sums_channels(const struct step *step)
+{
+	return step->opcode == ODPU_CONV || step->opcode == ODPU_REDUCE;
+}
+
+enum odpu_engine step_engine(const struct step *step)
+{
+	return isa_format(step->opcode)->engine;
+}
+
+static void slice_outputs(struct step *step, enum dim dim, int64_t start)
+{
+	bool windowed = step_has_window(step) && (dim == DIM_ROWS || dim == DIM_COLUMNS);
+	bool summed = sums_channels(step) && dim == DIM_CHANNELS;
+	struct step_weights *weights = &step->weights;
+
+	for (int operand = windowed || summed ? OPERAND_IN + 1 : 0; operand < OPERAND_COUNT;
+	     operand++)
+		step->operands[operand].at.offset += start * step->operands[operand].stride[dim];
+	if (windowed)
+		step->axes[dim - DIM_ROWS].origin += start * step->axes[dim - DIM_ROWS].stride;
+	if (dim == DIM_BATCH)
+		weights->at.offset += start * weights->batch_stride;
+	if (dim != DIM_CHANNELS)
+		return;
+	weights->at.offset += step->opcode == ODPU_CONV
+				      ? start / ODPU_BLOCK_CHANNELS * weights->block_stride
+				      : start << weights->wide;
+	if (!step->shared_record)
+		step->records.offset += start * (int64_t)sizeof(struct odpu_record);
+}
+
+void step_slice(struct step *step, enum dim dim, int64_t start, int64_t count)
+{
+	struct access *in = &step->operands[OPERAND_IN];
+
+	step->extent[dim] = count;
+	if (dim < OUTPUT_DIMS) {
+		slice_outputs(step, dim, start);
+	} else if (dim == DIM_DEPTH) {
+		in->at.offset += start * in->stride[DIM_CHANNELS];
+		step->weights.at.offset += start * ODPU_BLOCK_CHANNELS << step->weights.wide;
+	} else {
+		int axis = (int)dim - DIM_TAP_ROWS;
+
+		step->axes[axis].origin += start * step->axes[axis].dilation;
+		step->weights.at.offset += start * step->weights.tap_stride[axis];
+	}
+}
+
+int64_t step_span(const struct step *step, int axis)
+{
+	return (step->extent[DIM_ROWS + axis] - 1) * step->axes[axis].stride +
+	       (step->extent[DIM_TAP_ROWS + axis] - 1) * step->axes[axis].dilation + 1;
+}
+
+void step_clip_input(struct step *step)
+{
+	struct access *in = &step->operands[OPERAND_IN];
+
+	for (int i = 0; step_has_window(step) && i < 2; i++) {
+		struct step_axis *axis = &step->axes[i];
+		int64_t first = max64(axis->origin, 0);
+		int64_t end = min64(axis->size, axis->origin + step_span(step, i));
+
+		if (first >= end || !step->extent[DIM_TAP_ROWS + i]) {
+			step->axes[0] = step->axes[1] = (struct step_axis){ 0, 1, 1, 0 };
+			in->at.offset = 0;
+			return;
+		}
+		in->at.offset += first * in->stride[DIM_ROWS + i];
+		axis->size = end - first;
+		axis->origin -= first;
+	}
+}
+
+int64_t step_operand_extent(const struct step *step, enum operand operand,
+			    int64_t extent[OUTPUT_DIMS])
+{
+	for (int dim = 0; dim < OUTPUT_DIMS; dim++)
+		extent[dim] = step->extent[dim];
+	if (operand == OPERAND_IN && step_has_window(step)) {
+		extent[DIM_ROWS] = step->axes[0].size;
+		extent[DIM_COLUMNS] = step->axes[1].size;
+	}
+	if (operand == OPERAND_IN && sums_channels(step))
+		extent[DIM_CHANNELS] = step->extent[DIM_DEPTH];
+	return step->unit ? step->unit : isa_type_bytes(step->operands[operand].type);
+}
+
+int64_t step_tap_bytes(const struct step *step)
+{
+	int64_t count =
+		step->opcode == ODPU_CONV
+			? round_up(step->extent[DIM_DEPTH], ODPU_BLOCK_DEPTH) * ODPU_BLOCK_CHANNELS
+			: round_up(step->extent[DIM_CHANNELS], ODPU_VECTOR_ALIGN);
+
+	return count << step->weights.wide;
+}
+
+int64_t step_weight_bytes(const struct step *step)
+{
+	int64_t blocks = step->opcode == ODPU_CONV
+				 ? ceil_div(step->extent[DIM_CHANNELS], ODPU_BLOCK_CHANNELS)
+				 : 1;
+
+	if (!step->weights.at.storage)
+		return 0;
+	return blocks * step->extent[DIM_TAP_ROWS] * step->extent[DIM_TAP_COLUMNS] *
+	       step_tap_bytes(step);
+}
+
+int64_t step_record_bytes(const struct step *step)
+{
+	if (!step->records.storage)
+		return 0;
+	return (step->shared_record ? 1 : step->extent[DIM_CHANNELS]) *
+	       (int64_t)sizeof(struct odpu_record);
+}
+
+static struct odpu_operand encode_operand(const struct step *tile, enum operand operand)
+{
+	const struct access *access = &tile->operands[operand];
+	int64_t extent[OUTPUT_DIMS];
+
+	if (!access->at.storage)
+		return (struct odpu_operand){ 0 };
+	step_operand_extent(tile, operand, extent);
+	return (struct odpu_operand){
+		.address = (int32_t)access->at.offset,
+		.row_stride = extent[DIM_ROWS] > 1 ? (int32_t)access->stride[DIM_ROWS] : 0,
+		.column_stride = extent[DIM_COLUMNS] > 1 ? (int32_t)access->stride[DIM_COLUMNS] : 0,
+		.type = (int32_t)access->type,
+		.zero_point = access->zero_point,
+		.broadcast = extent[DIM_CHANNELS] > 1 && !access->stride[DIM_CHANNELS],
+	};
+}
+
+static struct odpu_axis encode_axis(const struct step *tile, int index)
+{
+	const struct step_axis *axis = &tile->axes[index];
+	int64_t taps = tile->extent[DIM_TAP_ROWS + index];
+
+	return (struct odpu_axis){
+		.size = (int32_t)axis->size,
+		.taps = (int32_t)taps,
+		.stride = tile->extent[DIM_ROWS + index] > 1 ? (int32_t)axis->stride : 1,
+		.dilation = taps > 1 ? (int32_t)axis->dilation : 1,
+		.origin = (int32_t)axis->origin,
+	};
+}
+
+static struct odpu_weights encode_weights(const struct step *tile)
+{
+	int32_t tap = (int32_t)step_tap_bytes(tile);
+	int32_t row = tap * (int32_t)tile->extent[DIM_TAP_COLUMNS];
+
+	return (struct odpu_weights){
+		.address = (int32_t)tile->weights.at.offset,
+		.row_stride = row,
+		.column_stride = tap,
+		.block_stride =
+			tile->opcode == ODPU_CONV ? row * (int32_t)tile->extent[DIM_TAP_ROWS] : 0,
+		.wide = tile->weights.wide,
+	};
+}
+
+static struct odpu_insn copy_instruction(const struct step *tile)
+{
+	struct transfer transfer = transfer_for_move(tile);
+	struct odpu_insn insn = transfer_instruction(&transfer, tile->opcode);
+
+	if (tile->opcode == ODPU_FILL)
+		insn.value = tile->function;
+	else
+		insn.flip = tile->function;
+	return insn;
+}
+
+struct odpu_insn step_instruction(const struct step *tile)
+{
+	struct odpu_insn insn;
+
+	if (tile->unit)
+		return copy_instruction(tile);
+	insn = (struct odpu_insn){
+		.opcode = (int32_t)tile->opcode,
+		.rows = (int32_t)tile->extent[DIM_ROWS],
+		.columns = (int32_t)tile->extent[DIM_COLUMNS],
+		.channels = (int32_t)tile->extent[DIM_CHANNELS],
+		.depth = (int32_t)tile->extent[DIM_DEPTH],
+		.function = tile->function,
+		.in = encode_operand(tile, OPERAND_IN),
+		.other = encode_operand(tile, OPERAND_OTHER),
+		.addend = encode_operand(tile, OPERAND_ADDEND),
+		.out = encode_operand(tile, OPERAND_OUT),
+		.records = tile->records.storage ? (int32_t)tile->records.offset : 0,
+		.shared_record = tile->shared_record,
+		.has_addend = tile->operands[OPERAND_ADDEND].at.storage != 0,
+		.has_table = tile->table.storage != 0,
+		.min = tile->min,
+		.max = tile->max,
+	};
+	if (step_has_window(tile)) {
+		insn.y = encode_axis(tile, 0);
+		insn.x = encode_axis(tile, 1);
+	}
+	if (step_weight_bytes(tile))
+		insn.weights = encode_weights(tile);
+	return insn;
+}

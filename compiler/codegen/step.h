@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A step is an instruction without limits: of any size, with operands anywhere. Any slice of a
+ * step is a step, and one that is small enough is a tile, which becomes an instruction.
+ */
+#ifndef COMPILER_CODEGEN_STEP_H
+#define COMPILER_CODEGEN_STEP_H
+
+#include "compiler/codegen/view.h"
+
+/* The axes of the output, then those that a step sums over. */
+enum dim {
+	DIM_BATCH,
+	DIM_ROWS,
+	DIM_COLUMNS,
+	DIM_CHANNELS,
+	DIM_DEPTH,
+	DIM_TAP_ROWS,
+	DIM_TAP_COLUMNS,
+	DIM_COUNT
+};
+
+#define OUTPUT_DIMS DIM_DEPTH
+
+enum operand {
+	OPERAND_IN,
+	OPERAND_OTHER,
+	OPERAND_ADDEND,
+	OPERAND_OUT,
+	OPERAND_COUNT
+};
+
+struct access {
+	struct place at;
+	int64_t stride[OUTPUT_DIMS];
+	enum odpu_type type;
+	int zero_point;
+};
+
+/* As struct odpu_axis; the taps are among the step's extents. */
+struct step_axis {
+	int64_t size, stride, dilation, origin;
+};
+
+struct step_weights {
+	struct place at;
+	int64_t batch_stride, block_stride, tap_stride[2];
+	bool wide;
+};
+
+struct step {
+	enum odpu_opcode opcode; /* conv, window, element, reduce, invert, move or fill */
+	int function;		 /* a move's `flip`, and a fill's `value` */
+	int64_t extent[DIM_COUNT];
+	int64_t unit; /* for a move or a fill, the bytes of one element */
+	struct access operands[OPERAND_COUNT];
+	struct step_axis axes[2]; /* rows and columns */
+	struct step_weights weights;
+	struct place records, table;
+	bool shared_record;
+	int min, max;
+	bool starts_job;
+	int node; /* counted in graph order */
+};
+
+bool step_has_window(const struct step *step);
+enum odpu_engine step_engine(const struct step *step);
+
+/* Slices of channels and of depth must start on a block of weights. */
+void step_slice(struct step *step, enum dim dim, int64_t start, int64_t count);
+/* The inputs from the first tap of the first output to the last of the last, padding included. */
+int64_t step_span(const struct step *step, int axis);
+/* Drops the input rows and columns that no tap reaches. If that is all, both sizes become 0. */
+void step_clip_input(struct step *step);
+
+/* The rows, columns and channels of an operand, and the bytes of one of its elements. */
+int64_t step_operand_extent(const struct step *step, enum operand operand,
+			    int64_t extent[OUTPUT_DIMS]);
+/* The bytes of one tap: of a block of a conv's weights, or of all of a window's. */
+int64_t step_tap_bytes(const struct step *step);
+/* Bytes in the weight buffer, where they lie densely. */
+int64_t step_weight_bytes(const struct step *step);
+int64_t step_record_bytes(const struct step *step);
+
+/* A tile's instruction, in which each place's offset is taken as its address on the chip. */
+struct odpu_insn step_instruction(const struct step *tile);
+
+#endif
