@@ -29,3 +29,5 @@ test-programs: all $(UNIT_TESTS)
 check: test-programs
 	ACCEL_BUILD=$(BUILD) $(PYTHON) -m pytest --quiet --numprocesses auto --dist worksteal \
 		--durations 10 --junit-xml $(BUILD)/junit.xml $(if $(SANITIZE),-m 'not slow') $(TESTS)
+
+include tests/kernels/rules.mk
