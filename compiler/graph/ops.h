@@ -18,6 +18,7 @@ enum device_rule {
 	DEVICE_POOL,
 	DEVICE_TABLE,	   /* a function of each element alone */
 	DEVICE_ARITHMETIC, /* element by element, with broadcasting or per-channel constants */
+	DEVICE_NORM,	   /* a norm or a softmax, along the last axis or in groups of it */
 	DEVICE_MOVE,	   /* rearranges input 0 (Concat: all inputs) and keeps its scale */
 	DEVICE_INTEGER	   /* made by the quantiser: see integer.h */
 };

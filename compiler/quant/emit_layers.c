@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: MIT
+/* The integer operator for each kind of layer, and the real value of the sum that it forms. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "compiler/base/util.h"
+#include "compiler/quant/emit.h"
+
+#define PROBABILITY_BITS 15
+#define SCORE_HEADROOM 2
+/* Room for values 128 deviations from the mean, with rounding noise at -59 dB. */
+#define LEAST_FRACTION_BITS 8
+
+static void finish_node(struct emitter *emitter, const struct layer *layer, struct node *node,
+			const struct rounded_channel *sums, int64_t count)
+{
+	if (!node)
+		return;
+	node_set_input(node, Q_ADDEND, twin_of(emitter, layer->addend));
+	stage_emit(emitter->plan, layer, sums, (int)count, emitter->graph, node);
+	add_output(emitter, node, 0, layer->output);
+}
+
+static void emit_rounded_filter(struct emitter *emitter, const struct layer *layer,
+				const int16_t *weights)
+{
+	const struct filter *filter = &layer->filter;
+	const struct node *first = layer->first;
+	const char *name = derived_name(emitter, first->name, "weights");
+	struct graph *graph = emitter->graph;
+	struct tensor *packed = filter->depthwise ?
+					integer_pack_depthwise(graph, name, weights, &filter->extent) :
+					integer_pack_matrix(graph, name, weights, &filter->extent);
+	struct node *node = add_device_node(emitter, filter->depthwise ? OP_Q_DEPTHWISE : OP_Q_CONV,
+					    first->name, twin_of(emitter, layer->input), packed);
+
+	if (op_info(first->op)->device == DEVICE_CONV) {
+		attr_copy_all(graph, node, first);
+		attr_set_ints(graph, node, "kernel_shape", filter->tensor->shape.dims + 2,
+			      filter->tensor->shape.rank - 2);
+	}
+	if (first->op == OP_CONV_TRANSPOSE)
+		attr_set_int(graph, node, "transposed", 1);
+	attr_set_int(graph, node, "channels", filter_channels(filter));
+	finish_node(emitter, layer, node, filter->sums, filter_channels(filter));
+}
+
+int emit_filter(struct emitter *emitter, const struct layer *layer, struct error *error)
+{
+	int64_t channels = filter_channels(&layer->filter);
+	int16_t *weights = malloc(channels * filter_depth(&layer->filter) * sizeof(*weights));
+	int status = weights ? filter_round(emitter->plan, layer, weights, error) :
+				       fail_no_memory(error);
+
+	if (!status)
+		emit_rounded_filter(emitter, layer, weights);
+	free(weights);
+	return status;
+}
+
+/* An offset needs finer steps than a copied input has, so the input is multiplied by this one. */
+static struct tensor *add_fine_one(struct emitter *emitter, const char *name)
+{
+	static const float scale = 1.0f / NARROW_MAX;
+	static const uint8_t stored = NARROW_MAX;
+
+	return set_format(emitter->graph,
+			  graph_add_constant(emitter->graph, derived_name(emitter, name, "one"),
+					     DTYPE_UINT8, &(struct shape){ 0 }, &stored),
+			  &(struct format){ DTYPE_UINT8, { 1, &scale, 0 } });
+}
+
+/* The second factor of a product takes the place of weights, which have no zero point. */
+static struct tensor *symmetric_twin(struct emitter *emitter, const struct tensor *tensor)
+{
+	const struct format *format = format_of(emitter, tensor);
+
+	if (format->dtype == DTYPE_INT16 || format->quant.zero_point == NARROW_MIDDLE)
+		return twin_of(emitter, tensor);
+	return twin_as(emitter, tensor,
+		       &(struct format){ DTYPE_INT16, { 1, format->quant.scales, 0 } });
+}
+
+/* A Transpose that only turns the keys' rows into columns need not: the product can read rows. */
+static bool unswap_operand(struct emitter *emitter, const struct layer *layer, struct tensor *twin)
+{
+	struct node *transpose = twin ? twin->producer : NULL;
+	const int64_t *perm;
+	int rank = attr_ints(transpose, "perm", &perm);
+	int64_t swapped[MAX_RANK];
+
+	if (rank < 2 || transpose->op != OP_TRANSPOSE || perm[rank - 2] != rank - 1 ||
+	    layer->operand->producer->op != OP_TRANSPOSE || layer->operand->uses->next ||
+	    layer->operand->is_output)
+		return false;
+	memcpy(swapped, perm, rank * sizeof(*perm));
+	swapped[rank - 2] = perm[rank - 1];
+	swapped[rank - 1] = perm[rank - 2];
+	attr_set_ints(emitter->graph, transpose, "perm", swapped, rank);
+	return graph_rename_tensor(emitter->graph, twin, derived_name(emitter, twin->name, "rows"));
+}
+
+/* Each of these returns the node, and sets the real value of its sum for an input scale of 1. */
+static struct node *add_product(struct emitter *emitter, const struct layer *layer, double *unit)
+{
+	const struct attention *attention = &layer->attention;
+	struct tensor *operand = symmetric_twin(emitter, layer->operand);
+	struct tensor *values = attention->values ? symmetric_twin(emitter, attention->values) : NULL;
+	struct node *node = add_device_node(emitter, attention->values ? OP_Q_ATTENTION : OP_Q_MATMUL,
+					    layer->first->name, twin_of(emitter, layer->input), operand);
+	double input_scale = format_scale(format_of(emitter, layer->input), 0), score_scale;
+	const struct statistics *scores;
+
+	*unit = format_scale(format_of(emitter, layer->operand), 0);
+	if (attr_int(layer->first, "transB", 0) != unswap_operand(emitter, layer, operand))
+		attr_set_int(emitter->graph, node, "transpose_b", 1);
+	if (!values)
+		return node;
+	scores = activation_of(emitter->plan, attention->scores)->statistics;
+	score_scale = fmaxf(statistics_peak(scores, SIDE_BELOW), statistics_peak(scores, SIDE_ABOVE));
+	score_scale = fmax(score_scale, 1) * SCORE_HEADROOM / WIDE_MAX;
+	node_set_input(node, Q_VALUES, values);
+	attr_set_float(emitter->graph, node, "score_scale", (float)score_scale);
+	attr_set_float(emitter->graph, node, "score_gain",
+		       (float)(input_scale * *unit * attention->gain / score_scale));
+	*unit = values->quant.scales ?
+			values->quant.scales[0] / input_scale / integer_headroom(values->dtype) :
+			0;
+	return node;
+}
+
+/* No value lies more deviations from the mean than the root of their number. */
+static int fraction_bits(int64_t count)
+{
+	int bits = count > 0 ? PROBABILITY_BITS - (int)ceil(log2((double)count + 1) / 2) : 0;
+
+	return (int)max64(bits, LEAST_FRACTION_BITS);
+}
+
+static struct node *add_norm(struct emitter *emitter, const struct layer *layer, double *unit)
+{
+	const struct node *first = layer->first;
+	struct graph *graph = emitter->graph;
+	struct node *node =
+		add_device_node(emitter, layer->kind == LAYER_NORM ? OP_Q_NORM : OP_Q_SOFTMAX,
+				first->name, twin_of(emitter, layer->input), NULL);
+	int64_t groups = first->op == OP_INSTANCE_NORMALIZATION ? last_dim(first->inputs[1]) :
+								  attr_int(first, "num_groups", 0);
+	int bits = PROBABILITY_BITS;
+
+	if (layer->kind == LAYER_NORM) {
+		bits = fraction_bits(groups ? UNKNOWN : last_dim(layer->input));
+		attr_set_int(graph, node, "fraction_bits", bits);
+		attr_set_int(graph, node, "centre", first->op != OP_RMS_NORMALIZATION);
+		attr_set_float(graph, node, "epsilon", attr_float(first, "epsilon", 1e-5f));
+	}
+	if (groups)
+		attr_set_int(graph, node, "groups", groups);
+	*unit = ldexp(1 / format_scale(format_of(emitter, layer->input), 0), -bits);
+	return node;
+}
+
+static struct node *add_pool(struct emitter *emitter, const struct layer *layer)
+{
+	struct node *node = add_device_node(emitter, OP_Q_POOL, layer->first->name,
+					    twin_of(emitter, layer->input), NULL);
+
+	attr_copy_all(emitter->graph, node, layer->first);
+	attr_set_string(emitter->graph, node, "function", layer->function);
+	if (!attr_find(layer->first, "kernel_shape"))
+		attr_set_int(emitter->graph, node, "global", 1);
+	return node;
+}
+
+/* Sets `factor` to the scales of a multiplication's operand. */
+static struct node *add_element(struct emitter *emitter, const struct layer *layer,
+				struct format *factor)
+{
+	const char *function = layer->function;
+	struct tensor *operand = twin_of(emitter, layer->operand);
+	struct node *node;
+
+	if (!layer->operand && stage_has_offset(layer)) {
+		function = "multiply";
+		operand = add_fine_one(emitter, layer->first->name);
+	}
+	if (operand && strcmp(function, "multiply") == 0)
+		factor->quant = operand->quant;
+	else if (operand)
+		operand = twin_like(emitter, layer->operand, layer->input);
+	node = add_device_node(emitter, OP_Q_ELEMENT, layer->first->name,
+			       twin_of(emitter, layer->input), operand);
+	attr_set_string(emitter->graph, node, "function", function);
+	return node;
+}
+
+int emit_unweighted(struct emitter *emitter, const struct layer *layer, struct error *error)
+{
+	const struct format *input = format_of(emitter, layer->input);
+	struct format factor = { .quant = { 1, &(float){ 1 }, 0 } };
+	struct rounded_channel *sums;
+	struct node *node;
+	double unit = 1;
+	int64_t count;
+
+	if (layer->kind == LAYER_ELEMENT)
+		node = add_element(emitter, layer, &factor);
+	else if (layer->kind == LAYER_POOL)
+		node = add_pool(emitter, layer);
+	else if (layer->operand)
+		node = add_product(emitter, layer, &unit);
+	else
+		node = add_norm(emitter, layer, &unit);
+	TRY(graph_check_memory(emitter->graph, error));
+	count = max64(max64(input->quant.count, factor.quant.count), layer->affine_count);
+	sums = calloc(count, sizeof(*sums));
+	if (!sums)
+		return fail_no_memory(error);
+	for (int64_t i = 0; i < count; i++)
+		sums[i].unit = unit * format_scale(input, i) * format_scale(&factor, i) *
+			       layer_affine(layer, i)->gain;
+	finish_node(emitter, layer, node, sums, count);
+	free(sums);
+	return 0;
+}

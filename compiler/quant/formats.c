@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: MIT
+/* Scales and zero points, from the calibrated reach of each family's sources. */
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "compiler/quant/plan.h"
+#include "compiler/quant/tune.h"
+
+/* Sixteen bits can spare some for inputs that go further than any sample did. */
+#define WIDE_HEADROOM 2.0f
+#define WIDE_LEAST_SHARE 0.125f
+/* Scales per channel go only this far, as an exponent, from the tensor's towards their own. */
+#define CHANNEL_INDEPENDENCE TUNE("CI", 0.85f)
+#define LEAST_SHARE (1.0f / 4096)
+#define LEAST_REACH 1e-20f
+
+struct slot {
+	float reach[SIDE_COUNT];
+	int sharers;
+};
+
+struct chooser {
+	struct plan *plan;
+	struct arena arena;
+	struct slot *slots;
+	float **zero_point_costs; /* by family */
+};
+
+bool format_equal(const struct format *a, const struct format *b)
+{
+	if (a->dtype != b->dtype || a->quant.zero_point != b->quant.zero_point ||
+	    a->quant.count != b->quant.count)
+		return false;
+	for (int i = 0; i < a->quant.count; i++)
+		if (a->quant.scales[i] != b->quant.scales[i])
+			return false;
+	return true;
+}
+
+struct interval format_steps(const struct format *format)
+{
+	float zero_point = (float)format->quant.zero_point;
+
+	if (format->dtype == DTYPE_INT16)
+		return (struct interval){ INT16_MIN, INT16_MAX };
+	return (struct interval){ -zero_point, NARROW_MAX - zero_point };
+}
+
+/* How far a side can go at all. An input that meets its extreme again and again is a picture. */
+static float side_limit(const struct plan *plan, const struct tensor *tensor, enum side side,
+			int channel)
+{
+	const struct activation *activation = activation_of(plan, tensor);
+	const struct tail *tail = &activation->statistics->of[channel].tails[side];
+	const struct node *producer = tensor->producer;
+
+	if (producer && producer->op == OP_TRANSPOSE)
+		tensor = producer->inputs[0];
+	if (tensor->data || (tensor->is_input && tail->peak_hits > 2))
+		return tail->peak;
+	return fmaxf(side == SIDE_BELOW ? -activation->bounds.low : activation->bounds.high, 0);
+}
+
+static void gather_side(struct chooser *chooser, const struct tensor *tensor, enum side side,
+			float *reach)
+{
+	const struct plan *plan = chooser->plan;
+	const struct statistics *statistics = activation_of(plan, tensor)->statistics;
+	float peak = statistics_peak(statistics, side), furthest = 0;
+	float both = peak + statistics_peak(statistics, side == SIDE_BELOW ? SIDE_ABOVE : SIDE_BELOW);
+	bool wide = family_of(plan, tensor)->wide;
+
+	if (peak == 0)
+		return;
+	statistics_reach(statistics, side, (double)NARROW_MAX * peak / both,
+			 wide ? 1 : chooser->slots[slot_of(plan, tensor, 0)].sharers, reach);
+	for (int i = 0; i < statistics->channels; i++)
+		furthest = fmaxf(furthest, fminf(reach[i], side_limit(plan, tensor, side, i)));
+	for (int i = 0; i < statistics->channels; i++) {
+		float *shared = &chooser->slots[slot_of(plan, tensor, i)].reach[side];
+		float share = fmaxf(reach[i] / furthest, LEAST_SHARE), own;
+
+		if (wide)
+			own = WIDE_HEADROOM * furthest * fmaxf(share, WIDE_LEAST_SHARE);
+		else
+			own = furthest * powf(share, CHANNEL_INDEPENDENCE);
+		*shared = fmaxf(*shared, fminf(own, side_limit(plan, tensor, side, i)));
+	}
+}
+
+static float narrow_scale(const struct slot *slot, int zero_point)
+{
+	float below = slot->reach[SIDE_BELOW], above = slot->reach[SIDE_ABOVE];
+
+	/* A side with no steps can still round away half of one. */
+	return fmaxf(below / fmaxf((float)zero_point, 0.5f),
+		     above / fmaxf((float)(NARROW_MAX - zero_point), 0.5f));
+}
+
+/* Adds the tensor's rounding noise, relative to its range, under each zero point. */
+static bool add_zero_point_costs(struct chooser *chooser, const struct tensor *tensor)
+{
+	const struct activation *activation = activation_of(chooser->plan, tensor);
+	float **costs = &chooser->zero_point_costs[activation->family];
+	float range = statistics_peak(activation->statistics, SIDE_BELOW) +
+		      statistics_peak(activation->statistics, SIDE_ABOVE);
+	int stride = activation->channels / 128 + 1;
+
+	if (!*costs)
+		*costs = arena_alloc(&chooser->arena, NARROW_MAX + 1, sizeof(float));
+	for (int i = 0; *costs && range > 0 && i < activation->channels; i += stride) {
+		const struct slot *slot = &chooser->slots[slot_of(chooser->plan, tensor, i)];
+
+		for (int zero_point = 0; zero_point <= NARROW_MAX; zero_point++) {
+			float step = narrow_scale(slot, zero_point) / range;
+
+			(*costs)[zero_point] += step * step * (float)stride;
+		}
+	}
+	return *costs;
+}
+
+static int best_zero_point(const struct chooser *chooser, const struct tensor *tensor)
+{
+	const struct activation *family = family_of(chooser->plan, tensor);
+	const float *costs = chooser->zero_point_costs[family->family];
+	int best = 0;
+
+	if (family->wide)
+		return 0;
+	if (family->symmetric || !costs)
+		return NARROW_MIDDLE;
+	for (int zero_point = 1; zero_point <= NARROW_MAX; zero_point++)
+		if (costs[zero_point] < costs[best])
+			best = zero_point;
+	return best;
+}
+
+static bool set_format(struct chooser *chooser, const struct tensor *tensor)
+{
+	struct plan *plan = chooser->plan;
+	struct activation *activation = activation_of(plan, tensor);
+	float *scales = arena_alloc(&plan->arena, activation->channels, sizeof(*scales));
+	int zero_point = best_zero_point(chooser, tensor), count = 1;
+	bool wide = family_of(plan, tensor)->wide;
+
+	if (!scales)
+		return false;
+	for (int i = 0; i < activation->channels; i++) {
+		const struct slot *slot = &chooser->slots[slot_of(plan, tensor, i)];
+		float reach = fmaxf(slot->reach[SIDE_BELOW], slot->reach[SIDE_ABOVE]);
+
+		if (reach < LEAST_REACH)
+			scales[i] = 1.0f / (wide ? WIDE_MAX : NARROW_MAX);
+		else
+			scales[i] = wide ? reach / WIDE_MAX : narrow_scale(slot, zero_point);
+		if (scales[i] != scales[0])
+			count = activation->channels;
+	}
+	activation->format =
+		(struct format){ wide ? DTYPE_INT16 : DTYPE_UINT8, { count, scales, zero_point } };
+	return true;
+}
+
+static bool choose(struct chooser *chooser)
+{
+	struct plan *plan = chooser->plan;
+	float *reach = arena_alloc(&chooser->arena, plan->slot_count, sizeof(*reach));
+
+	chooser->slots = arena_alloc(&chooser->arena, plan->slot_count, sizeof(struct slot));
+	chooser->zero_point_costs =
+		arena_alloc(&chooser->arena, plan->graph->tensors.count, sizeof(float *));
+	if (chooser->arena.failed)
+		return false;
+	for_each_tensor(tensor, plan->graph) {
+		const struct activation *activation = activation_of(plan, tensor);
+
+		for (int i = 0; activation->is_source && i < activation->channels; i++)
+			chooser->slots[slot_of(plan, tensor, i)].sharers++;
+	}
+	for_each_tensor(tensor, plan->graph)
+		for (int side = 0; activation_of(plan, tensor)->is_source && side < SIDE_COUNT; side++)
+			gather_side(chooser, tensor, side, reach);
+	for_each_tensor(tensor, plan->graph)
+		if (activation_of(plan, tensor)->is_source && !family_of(plan, tensor)->wide &&
+		    !add_zero_point_costs(chooser, tensor))
+			return false;
+	for_each_tensor(tensor, plan->graph) {
+		const struct activation *activation = activation_of(plan, tensor);
+
+		if (activation->on_device && !activation->has_own_format &&
+		    !set_format(chooser, tensor))
+			return false;
+	}
+	return true;
+}
+
+int choose_formats(struct plan *plan, struct error *error)
+{
+	struct chooser chooser = { .plan = plan };
+	bool chosen = choose(&chooser);
+
+	arena_release(&chooser.arena);
+	return chosen ? 0 : fail_no_memory(error);
+}

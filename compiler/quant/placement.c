@@ -1,0 +1,355 @@
+// SPDX-License-Identifier: MIT
+/* Which nodes run on the device, and why the others do not. */
+#include <math.h>
+#include <string.h>
+
+#include "compiler/base/util.h"
+#include "compiler/quant/forest.h"
+#include "compiler/quant/plan.h"
+
+#define MAX_SCALED_CHANNELS 65536
+#define MAX_SOFTMAX_LENGTH 8192
+
+int64_t last_dim(const struct tensor *tensor)
+{
+	if (tensor->shape.rank == UNKNOWN)
+		return UNKNOWN;
+	return tensor->shape.rank ? tensor->shape.dims[tensor->shape.rank - 1] : 1;
+}
+
+bool is_last_axis(const struct tensor *tensor, int64_t axis)
+{
+	return axis == -1 || axis == tensor->shape.rank - 1;
+}
+
+bool node_is_move(const struct node *node)
+{
+	return op_info(node->op)->device == DEVICE_MOVE || node->op == OP_DEQUANTIZE_LINEAR;
+}
+
+int data_input_count(const struct node *node)
+{
+	enum device_rule rule = op_info(node->op)->device;
+
+	if (node->op == OP_CONCAT)
+		return node->input_count;
+	if (node->op == OP_BATCH_NORMALIZATION)
+		return 1;
+	return rule == DEVICE_MATMUL || rule == DEVICE_ARITHMETIC ? 2 : 1;
+}
+
+void send_to_cpu(struct plan *plan, struct node *node, const char *reason)
+{
+	plan->stale |= node->on_device;
+	node->on_device = false;
+	if (!node->cpu_reason)
+		node->cpu_reason = reason;
+}
+
+/* Whether the values of this input can decide the shape of an output. */
+static bool shapes_outputs(const struct node *node, int index)
+{
+	static const char *const names[] = { "NonZero",		"Unique", "Compress",
+					     "ConstantOfShape", "Range",  "NonMaxSuppression",
+					     "MulticlassNms" };
+	const char *name = op_info(node->op)->name;
+
+	for (const struct attr *attr = node->attrs; attr; attr = attr->next)
+		if (attr->kind == ATTR_GRAPH)
+			return index == 0 || strcmp(name, "If") != 0;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	if (strcmp(name, "TopK") == 0)
+		return index > 0;
+	return op_info(node->op)->device == DEVICE_MOVE && node->op != OP_GATHER &&
+	       index >= data_input_count(node);
+}
+
+static enum flow node_flow(const struct plan *plan, const struct node *node)
+{
+	enum flow flow = FLOW_FIXED;
+
+	for (int i = 0; i < node->input_count; i++) {
+		enum flow input =
+			node->inputs[i] ? activation_of(plan, node->inputs[i])->flow : FLOW_FIXED;
+
+		if (input == FLOW_ERRATIC || (input == FLOW_DATA && shapes_outputs(node, i)))
+			return FLOW_ERRATIC;
+		if (input == FLOW_DATA && node->op != OP_SHAPE && node->op != OP_SIZE)
+			flow = FLOW_DATA;
+	}
+	return flow;
+}
+
+static const char *check_conv(const struct node *node)
+{
+	const struct tensor *bias = node_input(node, 2);
+
+	if (!is_float_constant(node->inputs[1]) || (bias && !is_float_constant(bias)))
+		return "its weights are computed at run time; export them as constants";
+	if (node->inputs[1]->shape.rank > 4)
+		return "the device convolves over one or two axes, not three";
+	return NULL;
+}
+
+static const char *check_matmul(const struct node *node)
+{
+	const struct tensor *a = node->inputs[0], *b = node->inputs[1];
+
+	if (attr_int(node, "transA", 0))
+		return "the device has no transA; transpose the first input in the model";
+	if (b->data && b->shape.rank == 2)
+		return NULL;
+	if (a->shape.rank == 1 || b->shape.rank == 1)
+		return "the device multiplies matrices, not vectors; give both inputs two axes";
+	return NULL;
+}
+
+static const char *check_pool(const struct node *node)
+{
+	const int64_t *kernel;
+
+	if (node->op == OP_REDUCE_MEAN || node->op == OP_REDUCE_MAX)
+		return "the device reduces only over the height and width of an image";
+	if (node->output_count > 1 && tensor_is_needed(node->outputs[1]))
+		return "the device does not give the indices of the maxima";
+	if (attr_ints(node, "kernel_shape", &kernel) > 2)
+		return "the device pools over one or two axes, not three";
+	return NULL;
+}
+
+static const char *check_arithmetic(const struct node *node)
+{
+	if (node->op == OP_BATCH_NORMALIZATION) {
+		for (int i = 1; i < node->input_count; i++)
+			if (!is_float_constant(node->inputs[i]))
+				return "its statistics are computed at run time; export the model for inference";
+		return NULL;
+	}
+	if (pointwise_input(node))
+		return NULL;
+	if (node->op == OP_PRELU)
+		return "its slope is computed at run time; export it as a constant";
+	if (node->op == OP_DIV)
+		return "its divisor is computed at run time, and integers would lose the small ones";
+	return NULL;
+}
+
+static const char *check_norm(const struct node *node)
+{
+	const struct tensor *input = node->inputs[0];
+
+	if (!is_last_axis(input, attr_int(node, "axis", -1)))
+		return "the device normalises along the last axis only";
+	if (node->op == OP_SOFTMAX && last_dim(input) > MAX_SOFTMAX_LENGTH)
+		return "its rows are so long that 16 bits would round most probabilities to zero";
+	for (int i = 1; i < node->output_count; i++)
+		if (tensor_is_needed(node->outputs[i]))
+			return "the device does not give the mean or the deviation";
+	for (int i = 1; i < node->input_count; i++) {
+		const struct tensor *factor = node->inputs[i];
+
+		if (factor &&
+		    (!is_float_constant(factor) || shape_elements(&factor->shape) != last_dim(factor)))
+			return "its scale and bias must be constants, with one number for each channel";
+	}
+	return NULL;
+}
+
+static const char *check_resize(const struct node *node)
+{
+	const char *mode = attr_string(node, "mode", "nearest");
+	const struct shape *in = &node->inputs[0]->shape, *out = &node->outputs[0]->shape;
+
+	if (strcmp(attr_string(node, "coordinate_transformation_mode", ""), "tf_crop_and_resize") ==
+	    0)
+		return "the device does not crop while it resizes; use Slice, then Resize";
+	if (strcmp(mode, "nearest") == 0)
+		return NULL;
+	if (strcmp(mode, "linear") != 0 || attr_int(node, "antialias", 0))
+		return "the device resizes by nearest or linear interpolation, without antialiasing";
+	for (int axis = 0; axis < in->rank && in->rank == out->rank; axis++) {
+		bool spatial = axis >= in->rank - 3 && axis < in->rank - 1;
+
+		if (!spatial && in->dims[axis] != out->dims[axis] && in->dims[axis] != UNKNOWN &&
+		    out->dims[axis] != UNKNOWN)
+			return "the device interpolates only along height and width";
+	}
+	return NULL;
+}
+
+static const char *check_move(const struct plan *plan, const struct node *node)
+{
+	const struct tensor *value = node->op == OP_PAD ? node_input(node, 2) : NULL;
+
+	for (int i = data_input_count(node); i < node->input_count; i++)
+		if (node->inputs[i] && activation_of(plan, node->inputs[i])->flow != FLOW_FIXED)
+			return "its indices or sizes depend on the input's values; make them constants";
+	if (value && !value->data)
+		return "its padding value is computed at run time; make it a constant";
+	return node->op == OP_RESIZE ? check_resize(node) : NULL;
+}
+
+/* The QuantizeLinear whose integers a tensor holds, if they come from one on the device. */
+static const struct node *rounded_by(const struct tensor *tensor)
+{
+	while (made_on_device(tensor) && tensor->producer->op != OP_QUANTIZE_LINEAR)
+		tensor = tensor->producer->inputs[0];
+	return made_on_device(tensor) ? tensor->producer : NULL;
+}
+
+static const char *check_conversion(const struct node *node)
+{
+	struct format format, stored;
+	const struct node *source;
+
+	if (!stated_format(node, &format))
+		return "the device's activations are 8-bit, or symmetric 16-bit, with one constant scale";
+	if (node->op == OP_QUANTIZE_LINEAR)
+		return NULL;
+	source = rounded_by(node->inputs[0]);
+	if (!source || !stated_format(source, &stored) || !format_equal(&format, &stored))
+		return "it converts integers that do not come from the device";
+	return NULL;
+}
+
+static const char *check_types(const struct node *node)
+{
+	bool keeps_integers = (node_is_move(node) && node->op != OP_CONCAT && node->op != OP_PAD) ||
+			      node->op == OP_MAX_POOL;
+
+	for (int i = 0; i < data_input_count(node); i++) {
+		const struct tensor *input = node->inputs[i];
+
+		if (!shape_elements(&input->shape) || !shape_elements(&node->outputs[0]->shape))
+			return "one of its tensors is empty";
+		if (input->dtype != DTYPE_FLOAT32 && !(keeps_integers && made_on_device(input)))
+			return "the device stands in for float32 operators only";
+	}
+	return NULL;
+}
+
+static const char *check_node(const struct plan *plan, const struct node *node, enum flow flow)
+{
+	enum device_rule rule = op_info(node->op)->device;
+	bool converts = node->op == OP_QUANTIZE_LINEAR || node->op == OP_DEQUANTIZE_LINEAR;
+	const char *reason;
+
+	if (flow == FLOW_FIXED)
+		return "it depends on shapes alone, and is computed once for each input shape";
+	if (!converts && (rule == DEVICE_NONE || rule == DEVICE_INTEGER))
+		return "the device has no such operator; if it ends the model, --outputs can cut it off";
+	if (flow == FLOW_ERRATIC)
+		return "its shape depends on the input's values, and the device needs it beforehand";
+	if (!node->outputs[0])
+		return "its first output is not used";
+	reason = converts ? check_conversion(node) : NULL;
+	reason = reason ? reason : check_types(node);
+	if (reason || converts)
+		return reason;
+	switch (rule) {
+	case DEVICE_CONV:
+		return check_conv(node);
+	case DEVICE_MATMUL:
+		return check_matmul(node);
+	case DEVICE_POOL:
+		return check_pool(node);
+	case DEVICE_TABLE:
+		return pointwise_input(node) ? NULL :
+					       "its parameters must be single constant numbers";
+	case DEVICE_ARITHMETIC:
+		return check_arithmetic(node);
+	case DEVICE_NORM:
+		return check_norm(node);
+	default:
+		return check_move(plan, node);
+	}
+}
+
+static bool read_on_device(const struct tensor *tensor)
+{
+	for_each_use(use, tensor)
+		if (use->node->on_device)
+			return true;
+	return false;
+}
+
+/* Converting transposes for nothing, so a Transpose at the border is left to the conversion. */
+static void leave_border_transposes(struct plan *plan)
+{
+	static const char reason[] = "it lies at the border between the CPU and the device";
+
+	for_each_node(node, plan->graph)
+		if (node->op == OP_TRANSPOSE && !made_on_device(node->inputs[0]))
+			send_to_cpu(plan, node, reason);
+	for (struct node *node = plan->graph->last; node; node = node->prev)
+		if (node->op == OP_TRANSPOSE && node->outputs[0] && !read_on_device(node->outputs[0]))
+			send_to_cpu(plan, node, reason);
+}
+
+static bool does_real_work(const struct node *node)
+{
+	enum device_rule rule = op_info(node->op)->device;
+
+	return rule == DEVICE_CONV || rule == DEVICE_MATMUL;
+}
+
+/*
+ * Joined device nodes with no multiply-adds among them cost more to reach than they save, unless
+ * the CPU has nothing to do either.
+ */
+static int leave_islands(struct plan *plan, bool cpu_computes, struct error *error)
+{
+	int *islands = forest_create(&plan->arena, plan->graph->node_ids);
+	bool *works = arena_alloc(&plan->arena, plan->graph->node_ids, sizeof(*works));
+
+	if (plan->arena.failed)
+		return fail_no_memory(error);
+	for_each_node(node, plan->graph)
+		for (int i = 0; node->on_device && i < data_input_count(node); i++)
+			if (made_on_device(node->inputs[i]))
+				forest_join(islands, node->id, node->inputs[i]->producer->id);
+	for_each_node(node, plan->graph)
+		if (node->on_device && does_real_work(node))
+			works[forest_root(islands, node->id)] = true;
+	for_each_node(node, plan->graph)
+		if (cpu_computes && !works[forest_root(islands, node->id)])
+			send_to_cpu(plan, node,
+				    "its neighbours run on the CPU, and it is too light to be worth the trip");
+	return 0;
+}
+
+int place_nodes(struct plan *plan, struct error *error)
+{
+	bool cpu_computes = false;
+
+	for_each_tensor(tensor, plan->graph) {
+		int64_t channels = last_dim(tensor);
+
+		*activation_of(plan, tensor) = (struct activation){
+			.flow = tensor->is_input ? FLOW_DATA : FLOW_FIXED,
+			.channels = channels > 0 && channels <= MAX_SCALED_CHANNELS ? (int)channels : 1,
+			.bounds = { -INFINITY, INFINITY },
+		};
+	}
+	for_each_node(node, plan->graph) {
+		enum flow flow = node_flow(plan, node);
+
+		for (int i = 0; i < node->output_count; i++) {
+			const struct tensor *output = node->outputs[i];
+
+			if (output)
+				activation_of(plan, output)->flow =
+					flow == FLOW_ERRATIC && shape_is_known(&output->shape) ?
+						FLOW_DATA :
+						flow;
+		}
+		if (!node->cpu_reason)
+			node->cpu_reason = check_node(plan, node, flow);
+		node->on_device = !node->cpu_reason;
+		cpu_computes |= !node->on_device && flow != FLOW_FIXED && node->op != OP_TRANSPOSE;
+	}
+	leave_border_transposes(plan);
+	return leave_islands(plan, cpu_computes, error);
+}

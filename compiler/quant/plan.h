@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The quantiser's decisions about a float graph, kept beside it. The graph itself changes only in
+ * its nodes' placement, so that it can be run, and integer graphs made from it, again and again.
+ */
+#ifndef COMPILER_QUANT_PLAN_H
+#define COMPILER_QUANT_PLAN_H
+
+#include "compiler/graph/integer.h"
+#include "compiler/quant/quant.h"
+#include "compiler/quant/statistics.h"
+
+#define NARROW_MAX 255
+#define NARROW_MIDDLE 128
+#define WIDE_MAX 32767
+
+/* What a tensor's values and shape depend on. */
+enum flow {
+	FLOW_FIXED,  /* constants and input shapes alone */
+	FLOW_DATA,   /* the inputs' values; the shape does not */
+	FLOW_ERRATIC /* the shape too depends on values */
+};
+
+struct format {
+	enum dtype dtype; /* DTYPE_NONE until there is one */
+	struct quant quant;
+};
+
+struct interval {
+	float low, high;
+};
+
+/* What is known of one tensor. */
+struct activation {
+	enum flow flow;
+	int channels;	     /* the length of the last axis; 1 if that is unknown */
+	bool on_device;	     /* a layer reads or writes it */
+	bool is_source;	     /* rounded afresh, not moved from another device tensor */
+	bool has_own_format; /* given by the model */
+	struct format format;
+	struct interval bounds; /* that hold for any input */
+	struct statistics *statistics;
+	/* Tensors that moves join are a family, with one type and zero point; its head has them. */
+	int family;
+	bool wide, symmetric;
+	int first_slot; /* of its channels in plan->slots */
+};
+
+struct rounded_channel {
+	double unit;  /* the real value of 1 in the sum, the layer's gain included */
+	double drift; /* by how much rounding raises the mean of that value */
+	double noise; /* the variance that it adds */
+	double power; /* the variance of the value itself, were the inputs independent */
+};
+
+/* A convolution's or matrix product's constant weights, as the model has them. */
+struct filter {
+	const struct tensor *tensor;
+	struct kernel_extent extent;
+	int64_t group_stride, output_stride, depth_stride; /* taps are adjacent */
+	bool depthwise;
+	double coverage; /* the share of the taps that meet an input at each output */
+	bool wide;
+	struct rounded_channel *sums; /* of the latest rounding, for each output channel */
+};
+
+/* A function of one element, sampled at `centre + (256 * i - 32768) * step`. */
+struct table {
+	double centre, step;
+	float values[ODPU_TABLE_ENTRIES];
+};
+
+enum layer_kind {
+	LAYER_MOVE,
+	LAYER_FILTER,
+	LAYER_MATMUL,
+	LAYER_POOL,
+	LAYER_ELEMENT,
+	LAYER_NORM,
+	LAYER_SOFTMAX,
+	LAYER_ATTENTION
+};
+
+struct channel_affine {
+	double gain, offset, addend_gain;
+};
+
+/* Softmax(gain * product of the layer's input and operand) times the values. */
+struct attention {
+	struct tensor *scores, *values;
+	double gain;
+};
+
+/*
+ * Float nodes that become one device node. Unless it is a move, it computes
+ * output = chain(argument), where argument = gain * core + offset + addend_gain * addend.
+ */
+struct layer {
+	enum layer_kind kind;
+	const char *function; /* of a pool or an element layer */
+	struct node *first, *last;
+	struct tensor *input, *operand, *addend, *argument, *output;
+	struct filter filter;
+	struct attention attention;
+	int affine_count; /* 1, or one for each channel */
+	struct channel_affine *affine;
+	int chain_length;
+	struct node **chain;
+	struct interval clamp; /* what the chain amounts to, unless it needs a table */
+	bool needs_table;
+	struct table *table;
+};
+
+struct plan {
+	struct arena arena;
+	struct graph *graph;
+	const struct evaluator *evaluator;
+	struct activation *activations; /* by tensor id */
+	struct layer **layer_of;	/* by node id; NULL on the CPU */
+	int *slots;			/* a union-find forest of channels that share a scale */
+	int slot_count;
+	bool stale; /* a node has been sent to the CPU since the layers were formed */
+};
+
+#define for_each_layer(item, plan)                                                              \
+	for_each_node(node_, (plan)->graph)                                                     \
+		for (struct layer *item = (plan)->layer_of[node_->id]; item && item->last == node_; \
+		     item = NULL)
+
+#define for_each_tensor(item, graph)                    \
+	vector_for_each(entry_, &(graph)->tensors)      \
+		for (struct tensor *item = *entry_; item; item = NULL)
+
+static inline struct activation *activation_of(const struct plan *plan, const struct tensor *tensor)
+{
+	return &plan->activations[tensor->id];
+}
+
+/* To nearest, for magnitudes under 2^22, with no call to the maths library. */
+static inline float nearest(float value)
+{
+	float shifted = value + 0x1.8p23f;
+
+	return shifted - 0x1.8p23f;
+}
+
+static inline bool is_float_constant(const struct tensor *tensor)
+{
+	return tensor->data && tensor->dtype == DTYPE_FLOAT32;
+}
+
+static inline bool made_on_device(const struct tensor *tensor)
+{
+	return tensor->producer && tensor->producer->on_device;
+}
+
+/* A model's own rounding of a CPU tensor, which ToDevice does by itself. */
+static inline bool layer_is_conversion(const struct layer *layer)
+{
+	return layer->first->op == OP_QUANTIZE_LINEAR && !made_on_device(layer->input);
+}
+
+static inline double format_scale(const struct format *format, int64_t channel)
+{
+	return format->quant.scales[format->quant.count > 1 ? channel : 0];
+}
+
+static inline const struct channel_affine *layer_affine(const struct layer *layer, int64_t channel)
+{
+	return &layer->affine[layer->affine_count > 1 ? channel : 0];
+}
+
+#define LAYER_MAX_READS 4
+
+/* The activations that a layer other than a move reads. Returns their number. */
+int layer_reads(const struct layer *layer, const struct tensor *reads[LAYER_MAX_READS]);
+
+/* lower.c: rewrites of the float graph into operators that have a device form. */
+int lower_graph(struct graph *graph, const struct evaluator *evaluator, struct error *error);
+
+/* placement.c */
+int place_nodes(struct plan *plan, struct error *error);
+void send_to_cpu(struct plan *plan, struct node *node, const char *reason);
+/* The number of leading inputs that the device reads, or could. */
+int data_input_count(const struct node *node);
+/* True for the operators that keep their input's stored values. */
+bool node_is_move(const struct node *node);
+/* The length of the last axis, or UNKNOWN. */
+int64_t last_dim(const struct tensor *tensor);
+bool is_last_axis(const struct tensor *tensor, int64_t axis);
+
+/* fusion.c */
+int form_layers(struct plan *plan, struct error *error);
+
+/* chain.c */
+/* A function of one element of one tensor, which is returned; else NULL. */
+struct tensor *pointwise_input(const struct node *node);
+/* Finds the longest chain from layer->argument, beginning with `first` if that is given. */
+bool chain_find(struct plan *plan, struct layer *layer, struct node *first);
+int chain_evaluate(const struct plan *plan, const struct layer *layer, float *values, int count,
+		   struct error *error);
+
+/* table.c */
+int make_tables(struct plan *plan, struct error *error);
+
+/* own_formats.c */
+/* The format that a QuantizeLinear or DequantizeLinear states, if the device has it. */
+bool stated_format(const struct node *node, struct format *format);
+void adopt_own_formats(struct plan *plan);
+/* Sends to the CPU whatever would need calibration. */
+void require_own_formats(struct plan *plan);
+
+/* families.c */
+int form_families(struct plan *plan, struct error *error);
+struct activation *family_of(const struct plan *plan, const struct tensor *tensor);
+int slot_of(const struct plan *plan, const struct tensor *tensor, int channel);
+
+/* formats.c: from the statistics and each family's width. */
+int choose_formats(struct plan *plan, struct error *error);
+bool format_equal(const struct format *a, const struct format *b);
+/* The least and greatest stored value, less the zero point. */
+struct interval format_steps(const struct format *format);
+
+/* weights.c */
+void filter_describe(const struct node *node, struct filter *filter);
+int64_t filter_depth(const struct filter *filter);
+int64_t filter_channels(const struct filter *filter);
+/* Fills in the filter's sums, and `weights` in the order of integer_pack_matrix(). */
+int filter_round(const struct plan *plan, const struct layer *layer, int16_t *weights, struct error *error);
+
+/* stage.c: sets the records, the table and the clamp. `sums` has `count` channels, or one. */
+void stage_emit(const struct plan *plan, const struct layer *layer,
+		const struct rounded_channel *sums, int count, struct graph *graph,
+		struct node *node);
+bool stage_has_offset(const struct layer *layer);
+/* Whether the stage can apply the clamp to an output with a scale for each channel. */
+bool clamp_suits_channels(const struct layer *layer);
+
+/* emit.c: the integer graph. A float tensor that the CPU still reads keeps its id. */
+int emit_graph(const struct plan *plan, struct graph **result, struct error *error);
+
+#endif

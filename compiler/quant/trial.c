@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: MIT
+#include "compiler/quant/trial.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "compiler/base/util.h"
+
+#define MAX_HELD_BYTES ((int64_t)64 << 20)
+
+struct pass {
+	struct trial *trial;
+	int held; /* the sample's place among the held ones, or -1 */
+	observer_fn disturb;
+	void *user;
+};
+
+void report_progress(const struct trial *trial, const char *stage, int done, int total)
+{
+	if (trial->calibration->progress)
+		trial->calibration->progress(trial->calibration->user, stage, done, total);
+}
+
+static size_t value_bytes(const struct value *value)
+{
+	return shape_elements(&value->shape) * dtype_size(value->dtype);
+}
+
+static struct value copy_value(struct arena *arena, struct value value)
+{
+	value.data = arena_copy(arena, value.data, value_bytes(&value), 1);
+	return value;
+}
+
+static void add_gauge(struct trial *trial, const struct tensor *tensor)
+{
+	struct gauge gauge = { .tensor_id = tensor->id, .next = trial->gauges };
+
+	if (trial->gauge_of[tensor->id] || tensor->dtype != DTYPE_FLOAT32)
+		return;
+	trial->gauges = arena_copy(&trial->plan->arena, &gauge, 1, sizeof(gauge));
+	trial->gauge_of[tensor->id] = trial->gauges;
+}
+
+/* Its results jump: it picks, counts, loops, or leaves float. */
+static bool is_abrupt(const struct plan *plan, const struct node *node)
+{
+	if (node->on_device || node->op == OP_QUANTIZE_LINEAR || node->op == OP_SHAPE ||
+	    node->op == OP_SIZE)
+		return false;
+	for (int i = 0; i < node->output_count; i++) {
+		const struct tensor *output = node->outputs[i];
+
+		if (output && (output->dtype != DTYPE_FLOAT32 ||
+			       activation_of(plan, output)->flow == FLOW_ERRATIC))
+			return true;
+	}
+	return false;
+}
+
+/* `noisy` marks the tensors that follow smoothly from the device's results. */
+static void place_gauges(struct trial *trial, bool *noisy)
+{
+	for_each_node(node, trial->plan->graph) {
+		bool abrupt = is_abrupt(trial->plan, node), reached = node->on_device;
+
+		for (int i = 0; i < node->input_count; i++) {
+			if (!node->inputs[i] || !noisy[node->inputs[i]->id])
+				continue;
+			reached = true;
+			if (abrupt)
+				add_gauge(trial, node->inputs[i]);
+		}
+		for (int i = 0; reached && !abrupt && i < node->output_count; i++) {
+			const struct tensor *output = node->outputs[i];
+
+			if (!output || activation_of(trial->plan, output)->flow == FLOW_FIXED)
+				continue;
+			noisy[output->id] = true;
+			if (output->is_output)
+				add_gauge(trial, output);
+		}
+	}
+}
+
+int session_open(struct session *session, struct trial *trial, const struct graph *graph,
+		 const bool *watched, struct error *error)
+{
+	const struct evaluator *evaluator = trial->plan->evaluator;
+	struct graph *cut = graph_clone(graph);
+	bool *seen;
+
+	*session = (struct session){ .trial = trial, .graph = cut };
+	TRY(graph_check_memory(cut, error));
+	seen = arena_alloc(&cut->arena, cut->tensors.count, sizeof(*seen));
+	TRY(graph_check_memory(cut, error));
+	vector_for_each(port, &cut->outputs)
+		port->tensor->is_output = false;
+	cut->outputs.count = 0;
+	for (size_t id = 0; id < trial->plan->graph->tensors.count; id++) {
+		struct tensor *tensor = cut->tensors.items[id];
+
+		seen[id] = tensor && (trial->gauge_of[id] || (watched && watched[id]));
+		/* Outputs stay in memory, so only the ends of the watched part become ones. */
+		if (seen[id] && trial->gauge_of[id])
+			graph_add_output(cut, tensor->name, tensor);
+	}
+	for (struct node *node = cut->last; node; node = node->prev) {
+		for (int i = 0; i < node->output_count; i++)
+			if (node->outputs[i] && seen[node->outputs[i]->id] && !node_is_needed(node))
+				graph_add_output(cut, node->outputs[i]->name, node->outputs[i]);
+		if (!node_is_needed(node))
+			graph_remove_node(cut, node);
+	}
+	TRY(graph_check_memory(cut, error));
+	return evaluator->open(evaluator->context, cut, seen, &session->evaluation, error);
+}
+
+void session_close(struct session *session)
+{
+	if (session->evaluation)
+		session->trial->plan->evaluator->close(session->evaluation);
+	graph_destroy(session->graph);
+}
+
+static struct gauge *gauge_at(const struct trial *trial, int tensor_id)
+{
+	return (size_t)tensor_id < trial->plan->graph->tensors.count ? trial->gauge_of[tensor_id] :
+								       NULL;
+}
+
+/* Of the difference, or of `a` alone if `b` is NULL. What is not finite in `a` is left out. */
+static double energy(const float *a, const float *b, int64_t count)
+{
+	double sum = 0;
+
+	for (int64_t i = 0; i < count; i++) {
+		double difference = b ? a[i] - b[i] : a[i];
+
+		if (isfinite(a[i]))
+			sum += difference * difference;
+	}
+	return sum;
+}
+
+static int compare(void *user, int tensor_id, struct value *value, struct error *error)
+{
+	const struct pass *pass = user;
+	struct gauge *gauge = gauge_at(pass->trial, tensor_id);
+
+	if (pass->disturb)
+		TRY(pass->disturb(pass->user, tensor_id, value, error));
+	if (gauge && gauge->expected[pass->held].data &&
+	    shape_equal(&value->shape, &gauge->expected[pass->held].shape))
+		gauge->noise += energy(gauge->expected[pass->held].data, value->data,
+				       shape_elements(&value->shape));
+	return 0;
+}
+
+/* On a copy of the inputs, which the observer may change. */
+static int run_held(struct session *session, struct pass *pass, struct error *error)
+{
+	const struct trial *trial = session->trial;
+	size_t count = session->graph->inputs.count;
+	struct arena arena = { 0 };
+	struct value *inputs = arena_alloc(&arena, count, sizeof(*inputs));
+	int status;
+
+	for (size_t i = 0; inputs && i < count; i++)
+		inputs[i] = copy_value(&arena, trial->inputs[pass->held][i]);
+	status = arena.failed ? fail_no_memory(error) :
+				trial->plan->evaluator->run(session->evaluation, inputs, compare, pass,
+							    error);
+	arena_release(&arena);
+	return status;
+}
+
+int session_measure(struct session *session, int samples, observer_fn disturb, void *user,
+		    struct distortion *distortion, struct error *error)
+{
+	struct trial *trial = session->trial;
+	struct pass pass = { trial, 0, disturb, user };
+
+	for_each_gauge(gauge, trial)
+		gauge->noise = 0;
+	for (; pass.held < samples; pass.held++)
+		TRY(run_held(session, &pass, error));
+	*distortion = (struct distortion){ 0 };
+	for_each_gauge(gauge, trial) {
+		/* Noise as strong as the signal is as bad as it gets; so is a NaN. */
+		double ratio = gauge->signal > 0 ? fmin(gauge->noise / samples / gauge->signal, 1) : 0;
+
+		distortion->worst = fmax(distortion->worst, ratio);
+		distortion->total += ratio;
+	}
+	return 0;
+}
+
+static int record(void *user, int tensor_id, struct value *value, struct error *error)
+{
+	const struct pass *pass = user;
+	struct plan *plan = pass->trial->plan;
+	struct gauge *gauge = gauge_at(pass->trial, tensor_id);
+	struct statistics *statistics = plan->activations[tensor_id].statistics;
+	int64_t count = shape_elements(&value->shape);
+
+	pass->trial->elements[tensor_id] = count;
+	if (statistics)
+		statistics_add(statistics, value->data, count);
+	if (gauge && pass->held >= 0) {
+		gauge->expected[pass->held] = copy_value(&plan->arena, *value);
+		gauge->signal += energy(value->data, NULL, count);
+	}
+	return plan->arena.failed ? fail_no_memory(error) : 0;
+}
+
+static void watch(struct plan *plan, const struct tensor *tensor, bool *watched)
+{
+	struct activation *activation = tensor ? activation_of(plan, tensor) : NULL;
+
+	if (!activation || activation->statistics || tensor->dtype != DTYPE_FLOAT32)
+		return;
+	activation->statistics = statistics_create(&plan->arena, activation->channels);
+	if (tensor->data && activation->statistics)
+		statistics_add(activation->statistics, tensor->data, shape_elements(&tensor->shape));
+	if (watched)
+		watched[tensor->id] = !tensor->data;
+}
+
+void measure_constants(struct plan *plan)
+{
+	for_each_tensor(tensor, plan->graph)
+		if (tensor->data && activation_of(plan, tensor)->on_device)
+			watch(plan, tensor, NULL);
+}
+
+static void choose_watched(struct plan *plan, bool *watched)
+{
+	for_each_tensor(tensor, plan->graph)
+		if (activation_of(plan, tensor)->is_source)
+			watch(plan, tensor, watched);
+	for_each_layer(layer, plan) {
+		if (layer->kind == LAYER_MOVE)
+			continue;
+		watch(plan, layer->input, watched);
+		watch(plan, layer->operand, watched);
+		watch(plan, layer->attention.scores, watched);
+		if (layer->needs_table) {
+			watch(plan, layer->argument, watched);
+			watch(plan, layer->addend, watched);
+		}
+	}
+}
+
+/* Keeps samples from all over the set, for as long as they fit. Returns the place, or -1. */
+static int hold(struct trial *trial, int index, const struct value *inputs, int64_t *bytes)
+{
+	struct plan *plan = trial->plan;
+	size_t count = plan->graph->inputs.count;
+	struct value *held;
+
+	if ((int64_t)index * HELD_SAMPLES < (int64_t)trial->sample_count * trial->calibration->count ||
+	    *bytes > MAX_HELD_BYTES)
+		return -1;
+	held = arena_alloc(&plan->arena, count, sizeof(*held));
+	for (size_t i = 0; held && i < count; i++) {
+		held[i] = copy_value(&plan->arena, inputs[i]);
+		*bytes += (int64_t)value_bytes(&inputs[i]);
+	}
+	for_each_gauge(gauge, trial)
+		*bytes += trial->elements[gauge->tensor_id] * (int64_t)sizeof(float);
+	trial->inputs[trial->sample_count] = held;
+	return trial->sample_count++;
+}
+
+static int run_samples(struct session *session, struct value *inputs, struct error *error)
+{
+	struct trial *trial = session->trial;
+	const struct calibration *calibration = trial->calibration;
+	struct pass pass = { .trial = trial };
+	int64_t bytes = 0;
+
+	for (int index = 0; index < calibration->count; index++) {
+		TRY(calibration->fetch(calibration->user, index, inputs, error));
+		pass.held = hold(trial, index, inputs, &bytes);
+		if (trial->plan->arena.failed)
+			return fail_no_memory(error);
+		TRY(trial->plan->evaluator->run(session->evaluation, inputs, record, &pass, error));
+		report_progress(trial, "calibrating", index + 1, calibration->count);
+	}
+	for_each_gauge(gauge, trial)
+		gauge->signal /= trial->sample_count;
+	return 0;
+}
+
+int calibrate(struct trial *trial, struct error *error)
+{
+	struct plan *plan = trial->plan;
+	size_t tensors = plan->graph->tensors.count;
+	bool *watched = arena_alloc(&plan->arena, tensors, sizeof(*watched));
+	bool *noisy = arena_alloc(&plan->arena, tensors, sizeof(*noisy));
+	struct value *inputs = arena_alloc(&plan->arena, plan->graph->inputs.count, sizeof(*inputs));
+	struct session session;
+	int status;
+
+	trial->gauge_of = arena_alloc(&plan->arena, tensors, sizeof(struct gauge *));
+	trial->elements = arena_alloc(&plan->arena, tensors, sizeof(*trial->elements));
+	if (plan->arena.failed)
+		return fail_no_memory(error);
+	place_gauges(trial, noisy);
+	choose_watched(plan, watched);
+	if (plan->arena.failed)
+		return fail_no_memory(error);
+	status = session_open(&session, trial, plan->graph, watched, error);
+	if (!status)
+		status = run_samples(&session, inputs, error);
+	session_close(&session);
+	return status;
+}

@@ -1,0 +1,3 @@
+#define TUNE(name, value) (value)
+#define TRACE(...) ((void)0)
+#define TRACE_CANDIDATES(search) ((void)0)
