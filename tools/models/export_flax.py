@@ -8,7 +8,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import onnx
-from flax import nnx
+from flax import linen as nn
 from jax2onnx import to_onnx
 
 from tools.models import photos
@@ -17,72 +17,50 @@ SIZE = 160
 HEADS = 8
 PARAMETERS = 63_173_834
 
-# Flax starts biases at zero, which would hide a bias that is dropped.
-small_bias = nnx.initializers.normal(0.1)
-conv = partial(nnx.Conv, kernel_size=(3, 3), bias_init=small_bias)
+# Flax starts biases at 0 and scales at 1, which would hide one that is dropped.
+small_bias = nn.initializers.normal(0.1)
+near_one = partial(jax.random.uniform, minval=0.75, maxval=1.25)
+conv = partial(nn.Conv, kernel_size=(3, 3), bias_init=small_bias)
 
 
-def norm_and_swish(channels: int, rngs: nnx.Rngs) -> nnx.Module:
-    return nnx.Sequential(nnx.GroupNorm(channels, 8, bias_init=small_bias, rngs=rngs), nnx.swish)
+def norm_and_swish(x: jax.Array) -> jax.Array:
+    return nn.swish(nn.GroupNorm(8, bias_init=small_bias, scale_init=near_one)(x))
 
 
-class Block(nnx.Module):
-    def __init__(self, inputs: int, outputs: int, rngs: nnx.Rngs) -> None:
-        self.branch = nnx.Sequential(
-            norm_and_swish(inputs, rngs),
-            conv(inputs, outputs, rngs=rngs),
-            norm_and_swish(outputs, rngs),
-            conv(outputs, outputs, rngs=rngs),
-        )
-        self.shortcut = (
-            None if inputs == outputs else conv(inputs, outputs, kernel_size=(1, 1), rngs=rngs)
-        )
+def block(x: jax.Array, channels: int) -> jax.Array:
+    y = conv(channels)(norm_and_swish(x))
+    y = conv(channels)(norm_and_swish(y))
+    return y + (x if x.shape[-1] == channels else conv(channels, kernel_size=(1, 1))(x))
 
+
+def row_attention(x: jax.Array) -> jax.Array:
+    normed = nn.RMSNorm(epsilon=1e-5, scale_init=near_one)(x)
+    return x + nn.MultiHeadDotProductAttention(HEADS, use_bias=False)(normed)
+
+
+class Classifier(nn.Module):
+    @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        return self.branch(x) + (x if self.shortcut is None else self.shortcut(x))
-
-
-class RowAttention(nnx.Module):
-    def __init__(self, channels: int, rngs: nnx.Rngs) -> None:
-        self.norm = nnx.RMSNorm(channels, epsilon=1e-5, rngs=rngs)
-        self.attention = nnx.MultiHeadAttention(
-            HEADS, channels, use_bias=False, decode=False, rngs=rngs
-        )
-
-    def __call__(self, x: jax.Array) -> jax.Array:
-        return x + self.attention(self.norm(x))
-
-
-def classifier(rngs: nnx.Rngs) -> nnx.Module:
-    width = 64
-    layers = [conv(3, width, rngs=rngs)]
-    for level, wider in enumerate([64, 128, 256, 512]):
-        layers += [Block(width, width, rngs), Block(width, width, rngs)]
-        if level:
-            layers.append(RowAttention(width, rngs))
-        layers.append(conv(width, wider, strides=2, rngs=rngs))
-        width = wider
-    return nnx.Sequential(
-        *layers,
-        Block(width, 1024, rngs),
-        RowAttention(1024, rngs),
-        Block(1024, 1024, rngs),
-        conv(1024, 2048, strides=2, rngs=rngs),
-        Block(2048, 64, rngs),
-        norm_and_swish(64, rngs),
-        lambda x: x.mean((1, 2)),
-        nnx.Linear(64, 10, bias_init=small_bias, rngs=rngs),
-    )
+        x = conv(64)(x)
+        for level, wider in enumerate([64, 128, 256, 512]):
+            x = block(block(x, x.shape[-1]), x.shape[-1])
+            x = conv(wider, strides=2)(row_attention(x) if level else x)
+        x = block(row_attention(block(x, 1024)), 1024)
+        x = block(conv(2048, strides=2)(x), 64)
+        return nn.Dense(10, bias_init=small_bias)(norm_and_swish(x).mean((1, 2)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="the ONNX file; an example run goes beside it")
     path = parser.parse_args().output
-    network = classifier(nnx.Rngs(0))
-    count = sum(leaf.size for leaf in jax.tree.leaves(nnx.state(network, nnx.Param)))
-    assert count == PARAMETERS, count
     x = photos.batch([photos.HELD_OUT], SIZE)
+    weights = Classifier().init(jax.random.key(0), x)
+    assert sum(leaf.size for leaf in jax.tree.leaves(weights)) == PARAMETERS
+
+    def network(images: jax.Array) -> jax.Array:
+        return Classifier().apply(weights, images)
+
     np.savez(path.with_suffix(".input.npz"), input=x)
     np.savez(path.with_suffix(".expected.npz"), np.asarray(network(x)))
     shape = ("batch", SIZE, SIZE, 3)

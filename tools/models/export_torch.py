@@ -12,6 +12,10 @@ from torchvision import models
 
 from tools.models import photos
 
+RESIDUAL_GAIN = 0.3
+# Near zero, swish grows faster than its input, so a deep network would explode on some photos.
+SWISH_GAIN = 4
+
 
 def reflected_conv(inputs: int, outputs: int, activation: nn.Module) -> nn.Module:
     return nn.Sequential(nn.ReflectionPad2d(1), nn.Conv2d(inputs, outputs, 3), activation)
@@ -64,28 +68,31 @@ NETWORKS: dict[str, tuple[Callable[[], nn.Module], int, list[str]]] = {
 }
 
 
-def residual_ends(network: nn.Module) -> set[nn.Module]:
-    """The last batch norm of each branch that is added to its own input."""
-    ends = set()
+def gains(network: nn.Module) -> dict[nn.Module, float]:
+    """The batch norms whose scale is not about 1."""
+    found = {}
     for block in network.modules():
+        norms = [layer for layer in block.modules() if isinstance(layer, nn.BatchNorm2d)]
         if isinstance(block, models.resnet.Bottleneck):
-            ends.add(block.bn3)
+            found[block.bn3] = RESIDUAL_GAIN
         elif getattr(block, "use_res_connect", False):
-            ends.add([layer for layer in block.modules() if isinstance(layer, nn.BatchNorm2d)][-1])
-    return ends
+            found[norms[-1]] = RESIDUAL_GAIN
+        elif isinstance(block, nn.Sequential) and isinstance(block[-1], nn.SiLU):
+            found[norms[-1]] = SWISH_GAIN
+    return found
 
 
 def seed_weights(network: nn.Module, sample: Tensor) -> None:
-    """Scales every layer to a mean square of 1 on the sample, and residual branches to less."""
+    """Scales every convolution to a mean square of 1 on the sample."""
 
     def rescale(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
         layer.weight /= output.square().mean().sqrt()
         return layer.forward(*inputs)
 
-    hooks, ends = [], residual_ends(network)
+    hooks, gain = [], gains(network)
     for layer in network.modules():
         if isinstance(layer, nn.BatchNorm2d):
-            layer.weight.uniform_(0.75, 1.25).mul_(0.3 if layer in ends else 1)
+            layer.weight.uniform_(0.75, 1.25).mul_(gain.get(layer, 1))
             layer.bias.normal_(0, 0.1)
             layer.running_mean.normal_(0, 0.1)
             layer.running_var.uniform_(0.75, 1.25)
