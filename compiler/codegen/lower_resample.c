@@ -28,6 +28,15 @@ static struct source blended_source(const struct resize *resize, int axis, int64
 	return (struct source){ fixed / SOURCE_WEIGHT_ONE, (int32_t)(fixed % SOURCE_WEIGHT_ONE) };
 }
 
+/* The input may already lie inside the output, so a weight keeps the border out of its runs. */
+static struct source padded_source(const struct padding *padding, int axis, int64_t size,
+				   int64_t index)
+{
+	int64_t source = pad_source(padding, axis, size, index);
+
+	return (struct source){ source, source != index - padding->begin[axis] };
+}
+
 static struct source source_of(const struct resampling *resampling, int axis, int64_t size,
 			       int64_t index)
 {
@@ -35,7 +44,7 @@ static struct source source_of(const struct resampling *resampling, int axis, in
 
 	switch (resampling->node->op) {
 	case OP_PAD:
-		return (struct source){ pad_source(&resampling->padding, axis, size, index), 0 };
+		return padded_source(&resampling->padding, axis, size, index);
 	case OP_TILE:
 		return (struct source){ index % size, 0 };
 	case OP_GATHER:
