@@ -17,6 +17,12 @@ int64_t monotonic_ns(void)
 	return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+int64_t deadline_after(int64_t timeout_ns)
+{
+	return timeout_ns < 0 || timeout_ns > NO_DEADLINE / 2 ? NO_DEADLINE
+							      : monotonic_ns() + timeout_ns;
+}
+
 int run_check_deadline(const struct run *run, struct error *error)
 {
 	if (atomic_load_explicit(&run->cancelled, memory_order_relaxed))
@@ -99,11 +105,8 @@ static int set_shape(struct frame *frame, const struct tensor *tensor, const str
 		     struct error *error)
 {
 	const struct shape *planned = &tensor->shape;
-	bool fits = planned->rank == UNKNOWN || planned->rank == shape->rank;
 
-	for (int axis = 0; fits && axis < planned->rank; axis++)
-		fits = planned->dims[axis] == UNKNOWN || planned->dims[axis] == shape->dims[axis];
-	if (!fits)
+	if (!shape_admits(planned, shape))
 		return fail(error, STATUS_INVALID_ARGUMENT, "tensor '%s' should be %s, but is %s",
 			    tensor->name, shape_format(planned).text, shape_format(shape).text);
 	if (!shape_is_known(planned))

@@ -58,6 +58,8 @@ struct frame {
 };
 
 int64_t monotonic_ns(void);
+/* A negative timeout is none. */
+int64_t deadline_after(int64_t timeout_ns);
 /* STATUS_TIMEOUT once the deadline has passed. */
 int run_check_deadline(const struct run *run, struct error *error);
 /* Waits for the submission in flight, if there is one, until the deadline. */

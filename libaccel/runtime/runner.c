@@ -42,6 +42,7 @@ int runner_run(struct runner *runner, const struct value *inputs,
 	if (runner->timed && !vector_reserve(&runner->times, runner->current->plan->steps.count))
 		return fail_no_memory(error);
 	run->times = runner->timed ? runner->times.items : NULL;
+	runner->times.count = runner->timed ? runner->current->plan->steps.count : 0;
 	run->trips = 0;
 	return frame_run(&runner->frame, runner->current->plan, run, inputs, targets, error);
 }

@@ -25,6 +25,16 @@ int blob_reserve(struct blob **blob, int64_t bytes, size_t kept, struct error *e
 	return 0;
 }
 
+bool shape_admits(const struct shape *pattern, const struct shape *shape)
+{
+	if (pattern->rank != UNKNOWN && pattern->rank != shape->rank)
+		return false;
+	for (int axis = 0; axis < pattern->rank; axis++)
+		if (pattern->dims[axis] != UNKNOWN && pattern->dims[axis] != shape->dims[axis])
+			return false;
+	return true;
+}
+
 int64_t value_bytes(const struct value *value)
 {
 	return tensor_bytes(&(struct tensor){ .dtype = value->dtype, .shape = value->shape });
@@ -46,23 +56,15 @@ static bool has_work(const struct node *node)
 
 int task_prepare(const struct cpu_op *op, struct cpu_task *task, struct error *error)
 {
-	int status = op->prepare && has_work(task->node) ? op->prepare(task, error) : 0;
-
-	if (!status && task->arena->failed)
-		status = fail_no_memory(error);
-	if (status)
-		node_prefix_error(task->node, error);
-	return status;
+	if (op->prepare && has_work(task->node))
+		TRY(op->prepare(task, error));
+	return task->arena->failed ? fail_no_memory(error) : 0;
 }
 
 int task_run(const struct cpu_op *op, const struct cpu_task *task, const struct cpu_call *call,
 	     struct error *error)
 {
-	int status = has_work(task->node) ? op->run(task, call, error) : 0;
-
-	if (status)
-		node_prefix_error(task->node, error);
-	return status;
+	return has_work(task->node) ? op->run(task, call, error) : 0;
 }
 
 /* The node itself is shared between threads, so the shapes of one run go into a copy. */

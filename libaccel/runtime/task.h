@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Calling one CPU operator. Messages name the node. */
+/* Calling one CPU operator. */
 #ifndef LIBACCEL_RUNTIME_TASK_H
 #define LIBACCEL_RUNTIME_TASK_H
 
@@ -30,6 +30,8 @@ int task_run_instantly(const struct instant_task *instant, struct error *error);
 
 /* Makes a blob, which may start as NULL, at least this large. Keeps its first `kept` bytes. */
 int blob_reserve(struct blob **blob, int64_t bytes, size_t kept, struct error *error);
+/* Whether `shape` agrees with all that is known of `pattern`. */
+bool shape_admits(const struct shape *pattern, const struct shape *shape);
 /* Of a known shape. Saturates rather than overflows. */
 int64_t value_bytes(const struct value *value);
 

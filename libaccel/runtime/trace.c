@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The timeline of a run, in the trace event format that Perfetto reads. Each device has two
+ * processes: what the host measured, and what the cycle model says of the device.
+ */
+#include <stdio.h>
+
+#include "libaccel/runtime/json.h"
+#include "libaccel/runtime/session.h"
+
+enum {
+	TRACK_CPU = 1,
+	TRACK_DEVICE,
+	TRACK_LAYERS
+};
+
+struct tracer {
+	struct json json;
+	cJSON *events;
+	int64_t origin;
+	int process;
+};
+
+static cJSON *add_event(struct tracer *tracer, const char *phase, const char *name, int track)
+{
+	cJSON *event = json_add(&tracer->json, tracer->events, NULL, cJSON_CreateObject());
+
+	json_add_text(&tracer->json, event, "ph", phase);
+	json_add_text(&tracer->json, event, "name", name);
+	json_add_count(&tracer->json, event, "pid", tracer->process);
+	json_add_count(&tracer->json, event, "tid", track);
+	return event;
+}
+
+static void add_name(struct tracer *tracer, const char *kind, int track, const char *name)
+{
+	struct json *json = &tracer->json;
+	cJSON *event = add_event(tracer, "M", kind, track);
+
+	json_add_text(json, json_add(json, event, "args", cJSON_CreateObject()), "name", name);
+}
+
+/* Times are in microseconds. */
+static void add_span(struct tracer *tracer, int track, const char *name, const char *category,
+		     double start, double duration)
+{
+	cJSON *event = add_event(tracer, "X", name, track);
+
+	json_add_text(&tracer->json, event, "cat", category);
+	json_add_number(&tracer->json, event, "ts", start);
+	json_add_number(&tracer->json, event, "dur", duration);
+}
+
+static void add_layers(struct tracer *tracer, const struct runner *runner, const struct step *step,
+		       double start)
+{
+	const struct program *program = runner->current->program;
+	double megahertz = runner->engine->settings.device->config->megahertz;
+	const struct node *node = step->node;
+
+	for (int i = 0; i < step->node_count; i++, node = node->next) {
+		vector_for_each(layer, &program->layers) {
+			double duration = (double)layer->cycles / megahertz;
+
+			if (layer->node_id != (uint64_t)node->id || !layer->cycles)
+				continue;
+			add_span(tracer, TRACK_LAYERS, node->name, op_info(node->op)->name, start,
+				 duration);
+			start += duration;
+		}
+	}
+}
+
+static void add_lane(struct tracer *tracer, const struct runner *runner)
+{
+	const struct device *device = runner->engine->settings.device;
+
+	add_name(tracer, "process_name", 0, device ? device->name : CPU_TARGET);
+	add_name(tracer, "thread_name", TRACK_CPU, "CPU (measured)");
+	if (runner->current->program) {
+		add_name(tracer, "thread_name", TRACK_DEVICE, "device (measured)");
+		add_name(tracer, "thread_name", TRACK_LAYERS, "device layers (modelled)");
+	}
+	for (size_t i = 0; i < runner->times.count; i++) {
+		const struct step *step = &runner->current->plan->steps.items[i];
+		const struct step_time *time = &runner->times.items[i];
+		double start = (double)(time->start - tracer->origin) / 1000;
+		double duration = (double)(time->end - time->start) / 1000;
+
+		if (step->kind == STEP_DEVICE) {
+			add_span(tracer, TRACK_DEVICE, "partition", "device", start, duration);
+			add_layers(tracer, runner, step, start);
+		} else if (!step->is_view) {
+			add_span(tracer, TRACK_CPU, step->node->name, op_info(step->node->op)->name,
+				 start, duration);
+		}
+	}
+}
+
+static int trace(const accel_session *session, char **text, struct error *error)
+{
+	struct tracer tracer = { .origin = INT64_MAX };
+
+	*text = NULL;
+	TRY(session_check_idle(session, error));
+	if (!session->has_results || !session->lanes[0].runner.timed)
+		return invalid_argument(error,
+					"the session has not completed a run that it traced");
+	for (int i = 0; i < session->lanes_used; i++) {
+		const struct runner *runner = &session->lanes[i].runner;
+
+		if (runner->times.count && runner->times.items[0].start < tracer.origin)
+			tracer.origin = runner->times.items[0].start;
+	}
+	tracer.json.root = cJSON_CreateObject();
+	tracer.events =
+		json_add(&tracer.json, tracer.json.root, "traceEvents", cJSON_CreateArray());
+	for (int i = 0; i < session->lanes_used; i++) {
+		tracer.process = i + 1;
+		add_lane(&tracer, &session->lanes[i].runner);
+	}
+	return json_finish(&tracer.json, 0, text, error);
+}
+
+accel_status accel_session_trace(const accel_session *session, char **json, accel_error *error)
+{
+	struct error cause;
+
+	return api_result(json ? trace(session, json, &cause) : missing_argument(&cause), &cause,
+			  error);
+}
