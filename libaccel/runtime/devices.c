@@ -7,6 +7,7 @@
 
 #include "compiler/isa/isa.h"
 #include "libaccel/drm/drm.h"
+#include "libaccel/kernels/features.h"
 #include "libaccel/runtime/api.h"
 #include "libaccel/runtime/json.h"
 #include "libaccel/runtime/software.h"
