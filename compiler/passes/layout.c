@@ -1,0 +1,328 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Importers put transposes around each channels-last operator. These rules move the one behind it
+ * down through every node that can work in any layout, until it meets the next and they cancel.
+ */
+#include <string.h>
+
+#include "compiler/graph/infer.h"
+#include "compiler/passes/pass.h"
+
+/* A node that is being moved above a transpose. Its axis i becomes axis perm[i]. */
+struct move {
+	struct pass *pass;
+	struct node *node;
+	struct builder b;
+	int rank, perm[MAX_RANK];
+	int operands;		/* the leading inputs, which hold data and not parameters */
+	bool dropped[MAX_RANK]; /* axes that the outputs lack */
+};
+
+bool perm_is_channels_first(const int *perm, int rank)
+{
+	int expected[MAX_RANK];
+
+	perm_channels_first(expected, rank);
+	return rank > 2 && memcmp(perm, expected, rank * sizeof(*perm)) == 0;
+}
+
+bool perm_is_trivial(const struct facts *input, const int *perm)
+{
+	for (int axis = 0, last = -1; axis < input->rank; axis++) {
+		if (dim_is(input->dims[perm[axis]], 1))
+			continue;
+		if (perm[axis] < last)
+			return false;
+		last = perm[axis];
+	}
+	return input->rank >= 0;
+}
+
+bool merge_transposes(struct pass *pass, struct node *node)
+{
+	int outer[MAX_RANK], inner[MAX_RANK], rank = node_permutation(node, outer);
+	struct builder b = builder_before(pass->graph, node);
+	struct tensor *x = node_input(node, 0);
+	bool moves = false;
+
+	if (!rank)
+		return false;
+	if (node_permutation(x->producer, inner)) {
+		x = x->producer->inputs[0];
+		for (int axis = 0; axis < rank; axis++)
+			outer[axis] = inner[outer[axis]];
+	}
+	for (int axis = 0; axis < rank; axis++)
+		moves |= outer[axis] != axis;
+	if (!moves)
+		return pass_bypass(pass, node, x);
+	return x != node->inputs[0] &&
+	       pass_replace(pass, node, build_transpose(&b, x, outer, rank));
+}
+
+static bool is_constant(const struct tensor *tensor)
+{
+	const struct node *dequantise = made_by(tensor, OP_DEQUANTIZE_LINEAR);
+
+	return tensor->data || (dequantise && dequantise->inputs[0]->data);
+}
+
+static bool has_perm(const struct move *move, const struct tensor *tensor)
+{
+	int perm[MAX_RANK];
+
+	return node_permutation(tensor->producer, perm) == move->rank &&
+	       memcmp(perm, move->perm, move->rank * sizeof(*perm)) == 0;
+}
+
+static bool is_vector(const struct facts *facts)
+{
+	int long_axes = 0;
+
+	for (int axis = 1; axis < facts->rank; axis++)
+		long_axes += !dim_is(facts->dims[axis], 1);
+	return long_axes <= 1;
+}
+
+/* Picks the transpose to move past, and decides whether that is worth it. */
+static bool choose_perm(struct move *move)
+{
+	const struct node *node = move->node;
+	bool chosen = false, shared = false, adds_transposes = false;
+
+	move->rank = 0;
+	for (int i = 0; i < move->operands && !chosen; i++) {
+		int perm[MAX_RANK], rank = node_permutation(node->inputs[i]->producer, perm);
+
+		chosen = perm_is_channels_first(perm, rank);
+		if (rank && (chosen || !move->rank)) {
+			move->rank = rank;
+			memcpy(move->perm, perm, sizeof(perm));
+		}
+	}
+	for (int i = 0; move->rank && i < move->operands; i++) {
+		const struct tensor *input = node->inputs[i];
+
+		if (input->shape.rank < 0 || input->shape.rank > move->rank)
+			return false;
+		if (has_perm(move, input))
+			shared |= !tensor_only_user(input);
+		else if (!is_constant(input) && !is_vector(facts_of(&move->pass->facts, input)))
+			adds_transposes = true;
+	}
+	/* A feature map is all but sure to meet another channels-last operator. */
+	if (chosen)
+		return move->rank > 3 || !adds_transposes;
+	return move->rank && !shared && !adds_transposes;
+}
+
+static struct tensor *untransposed(struct move *move, struct tensor *tensor)
+{
+	int inverse[MAX_RANK], missing = move->rank - tensor->shape.rank;
+	int64_t axes[MAX_RANK];
+
+	if (has_perm(move, tensor))
+		return tensor->producer->inputs[0];
+	if (shape_elements(&tensor->shape) == 1)
+		return tensor;
+	for (int axis = 0; axis < move->rank; axis++) {
+		inverse[move->perm[axis]] = axis;
+		axes[axis] = axis;
+	}
+	if (missing)
+		tensor = build(&move->b, OP_UNSQUEEZE, tensor, build_ints(&move->b, axes, missing));
+	return build_transpose(&move->b, tensor, inverse, move->rank);
+}
+
+static void set_input(struct move *move, int index, struct tensor *tensor)
+{
+	struct node *node = move->node;
+
+	if (index < node->input_count || node_resize_inputs(move->b.graph, node, index + 1))
+		node_set_input(node, index, tensor);
+}
+
+static bool map_axis(struct move *move, int fallback)
+{
+	int axis = move->perm[node_axis(move->node, fallback)];
+
+	attr_set_int(move->b.graph, move->node, "axis", axis);
+	return true;
+}
+
+/* An empty list stands for the first `implied` axes. */
+static bool map_list(struct move *move, struct int_list *axes, int64_t implied)
+{
+	struct error ignored;
+
+	if (!axes->count && (implied < 0 || implied > move->rank))
+		return false;
+	if (!axes->count)
+		for (; axes->count < implied; axes->count++)
+			axes->values[axes->count] = axes->count;
+	if (check_axes(move->node, axes->values, axes->count, move->rank, &ignored))
+		return false;
+	for (int i = 0; i < axes->count; i++)
+		axes->values[i] = move->perm[axes->values[i]];
+	return true;
+}
+
+static bool map_axes_input(struct move *move, int index, int64_t implied)
+{
+	struct int_list axes;
+	struct error ignored;
+
+	if (input_list(move->node, index, &axes, &ignored) || !axes.known ||
+	    !map_list(move, &axes, implied))
+		return false;
+	set_input(move, index, build_ints(&move->b, axes.values, axes.count));
+	return true;
+}
+
+static bool map_resize(struct move *move)
+{
+	struct int_list axes = { 0 };
+	const int64_t *given;
+
+	axes.count = attr_ints(move->node, "axes", &given);
+	if (axes.count > move->rank)
+		return false;
+	for (int i = 0; i < axes.count; i++)
+		axes.values[i] = given[i];
+	if (!map_list(move, &axes, move->rank))
+		return false;
+	attr_set_ints(move->b.graph, move->node, "axes", axes.values, axes.count);
+	return true;
+}
+
+static bool map_reduction(struct move *move)
+{
+	struct node *node = move->node;
+	bool reduced[MAX_RANK];
+	struct error ignored;
+
+	if (!input_is_known(node, 1) || reduce_resolve(node, reduced, &ignored))
+		return false;
+	if (!attr_int(node, "keepdims", 1))
+		memcpy(move->dropped, reduced, sizeof(reduced));
+	return !node_input(node, 1) || map_axes_input(move, 1, 0);
+}
+
+static bool map_tile(struct move *move)
+{
+	int64_t inverse[MAX_RANK];
+
+	for (int axis = 0; axis < move->rank; axis++)
+		inverse[move->perm[axis]] = axis;
+	set_input(move, 1,
+		  build(&move->b, OP_GATHER, move->node->inputs[1],
+			build_ints(&move->b, inverse, move->rank)));
+	return true;
+}
+
+/* Rewrites the node's parameters for the other layout, or else leaves the node alone. */
+static bool map_parameters(struct move *move)
+{
+	struct node *node = move->node;
+	const struct tensor *second = node_input(node, 1);
+
+	switch (node->op) {
+	case OP_CONCAT:
+	case OP_SPLIT:
+		return map_axis(move, 0);
+	case OP_SOFTMAX:
+	case OP_LOG_SOFTMAX:
+		/* These are fast, and run on the device, along the last axis. */
+		return (node_axis(node, -1) != move->rank - 1 ||
+			move->perm[move->rank - 1] == move->rank - 1) &&
+		       map_axis(move, -1);
+	case OP_GATHER:
+		move->dropped[node_axis(node, 0)] = second->shape.rank == 0;
+		return (second->shape.rank == 0 || second->shape.rank == 1) && map_axis(move, 0);
+	case OP_QUANTIZE_LINEAR:
+	case OP_DEQUANTIZE_LINEAR:
+		if (attr_int(node, "block_size", 0) || !shape_is_known(&second->shape))
+			return false;
+		return shape_elements(&second->shape) == 1 || map_axis(move, 1);
+	case OP_SLICE:
+		return map_axes_input(move, 3, shape_elements(&second->shape));
+	case OP_PAD:
+		return map_axes_input(move, 3, move->rank);
+	case OP_RESIZE:
+		return map_resize(move);
+	case OP_TILE:
+		return map_tile(move);
+	default:
+		return node_is_elementwise(node) ||
+		       (node_is_reduction(node) && map_reduction(move));
+	}
+}
+
+static void transpose_outputs(struct move *move)
+{
+	struct graph *graph = move->b.graph;
+	struct builder after = builder_after(graph, move->node);
+	int perm[MAX_RANK], rank = 0;
+
+	for (int axis = 0; axis < move->rank; axis++) {
+		if (move->dropped[axis])
+			continue;
+		perm[rank] = move->perm[axis];
+		for (int other = 0; other < move->rank; other++)
+			perm[rank] -= move->dropped[other] && move->perm[other] < move->perm[axis];
+		rank++;
+	}
+	for (int i = 0; i < move->node->output_count; i++) {
+		const char *suffix = perm_is_channels_first(perm, rank) ? ":nhwc" : ":permuted";
+		struct tensor *output;
+		struct node *transpose;
+		int64_t values[MAX_RANK];
+
+		if (!move->node->outputs[i])
+			continue;
+		output = node_detach_output(graph, move->node, i, suffix);
+		transpose = graph_add_node(graph, after.before, rank ? OP_TRANSPOSE : OP_IDENTITY,
+					   output->name, 1, 1);
+		for (int axis = 0; axis < rank; axis++)
+			values[axis] = perm[axis];
+		if (rank)
+			attr_set_ints(graph, transpose, "perm", values, rank);
+		node_set_input(transpose, 0, move->node->outputs[i]);
+		node_set_output(transpose, 0, output);
+	}
+}
+
+/* A transpose must not live on only to be measured. */
+static bool measure_before_transpose(struct pass *pass, struct node *node)
+{
+	struct builder b = builder_before(pass->graph, node);
+	struct node *transpose = node->inputs[0]->producer;
+	int perm[MAX_RANK], start, end;
+	int64_t axes[MAX_RANK];
+	struct tensor *shape;
+
+	if (!node_permutation(transpose, perm))
+		return false;
+	shape_range_resolve(node, &start, &end);
+	for (int axis = start; axis < end; axis++)
+		axes[axis - start] = perm[axis];
+	shape = build(&b, OP_SHAPE, transpose->inputs[0]);
+	return pass_replace(pass, node,
+			    build(&b, OP_GATHER, shape, build_ints(&b, axes, end - start)));
+}
+
+bool sink_transpose(struct pass *pass, struct node *node)
+{
+	struct move move = { .pass = pass, .node = node, .b = builder_before(pass->graph, node) };
+	bool all = node->op == OP_CONCAT || (node_is_elementwise(node) && node->op != OP_CLIP);
+
+	if (node->op == OP_SHAPE)
+		return measure_before_transpose(pass, node);
+	move.operands = all ? node->input_count : node_input(node, 0) != NULL;
+	if (!choose_perm(&move) || !map_parameters(&move))
+		return false;
+	for (int i = 0; i < move.operands; i++)
+		node_set_input(node, i, untransposed(&move, node->inputs[i]));
+	transpose_outputs(&move);
+	return true;
+}

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: MIT
+/* Rules that make convolutions and pools out of what surrounds or imitates them. */
+#include <float.h>
+#include <string.h>
+
+#include "compiler/graph/infer.h"
+#include "compiler/passes/pass.h"
+
+static bool is_never_negative(const struct tensor *tensor)
+{
+	const struct node *clip = made_by(tensor, OP_CLIP);
+	double low;
+
+	return made_by(tensor, OP_RELU) || (scalar_value(node_input(clip, 1), &low) && low == 0);
+}
+
+/* Whether the node's own padding acts like this value. */
+static bool pads_with(const struct node *node, const struct node *pad, bool already_pads)
+{
+	double value = 0;
+
+	if (node_input(pad, 2) && !scalar_value(pad->inputs[2], &value))
+		return false;
+	if (node->op == OP_CONV)
+		return value == 0;
+	if (attr_int(node, "ceil_mode", 0) || node->output_count > 1)
+		return false;
+	if (node->op == OP_AVERAGE_POOL)
+		return value == 0 && (!already_pads || attr_int(node, "count_include_pad", 0));
+	return value <= -FLT_MAX || (value == 0 && is_never_negative(pad->inputs[0]));
+}
+
+bool fold_pad(struct pass *pass, struct node *node)
+{
+	struct node *pad = made_by(node_input(node, 0), OP_PAD);
+	int64_t pads[2 * MAX_SPATIAL_RANK];
+	bool already_pads = false;
+	struct padding padding;
+	struct window window;
+	struct error ignored;
+
+	if (!pad ||
+	    (node->op != OP_CONV && node->op != OP_MAX_POOL && node->op != OP_AVERAGE_POOL) ||
+	    strncmp(attr_string(node, "auto_pad", ""), "SAME", 4) == 0 ||
+	    pad->inputs[0]->shape.rank < 3 || !input_is_known(pad, 1) || !input_is_known(pad, 3) ||
+	    pad_resolve(pad, &padding, &ignored) || padding.mode != PAD_CONSTANT ||
+	    window_resolve(node, &window, &ignored))
+		return false;
+	if (padding.begin[0] || padding.end[0] || padding.begin[window.rank + 1] ||
+	    padding.end[window.rank + 1])
+		return false;
+	for (int i = 0; i < window.rank; i++) {
+		const struct window_axis *axis = &window.axes[i];
+
+		if (padding.begin[i + 1] < 0 || padding.end[i + 1] < 0)
+			return false;
+		already_pads |= axis->pad_begin || axis->pad_end;
+		pads[i] = axis->pad_begin + padding.begin[i + 1];
+		pads[window.rank + i] = axis->pad_end + padding.end[i + 1];
+		/* Every window of a pool must still meet the input. */
+		if (node->op != OP_CONV &&
+		    (axis->dilation > 1 || max64(pads[i], pads[window.rank + i]) >= axis->taps))
+			return false;
+	}
+	if (!pads_with(node, pad, already_pads))
+		return false;
+	attr_remove(node, "auto_pad");
+	attr_set_ints(pass->graph, node, "pads", pads, 2 * window.rank);
+	if (node->op == OP_AVERAGE_POOL)
+		attr_set_int(pass->graph, node, "count_include_pad", 1);
+	node_set_input(node, 0, pad->inputs[0]);
+	return true;
+}
+
+/* The axis of 1 that `wide` has beyond `narrow`, among those that `eligible` allows; or -1. */
+static int extra_axis(const struct facts *narrow, const struct facts *wide, const bool *eligible)
+{
+	for (int extra = 0; extra < wide->rank && wide->rank == narrow->rank + 1; extra++) {
+		bool matches = eligible[extra] && dim_is(wide->dims[extra], 1);
+
+		for (int axis = 0; axis < narrow->rank; axis++)
+			matches &=
+				dim_equal(narrow->dims[axis], wide->dims[axis + (axis >= extra)]);
+		if (matches)
+			return extra;
+	}
+	return -1;
+}
+
+/* Paddle pads an image as a volume of depth 1. Without the depth, the Pad can fold or sink. */
+bool pad_before_unsqueeze(struct pass *pass, struct node *node)
+{
+	struct node *unsqueeze = node->op == OP_PAD ? node->inputs[0]->producer : NULL, *pad;
+	struct builder b = builder_before(pass->graph, node);
+	int64_t axes[MAX_RANK], picks[2 * MAX_RANK];
+	bool unpadded[MAX_RANK] = { false };
+	const struct facts *wide, *amounts;
+	struct int_list listed;
+	struct error ignored;
+	struct tensor *pads;
+	int extra, count = 0;
+
+	if (!node_is_reshape(unsqueeze) || input_list(node, 3, &listed, &ignored) || !listed.known)
+		return false;
+	wide = facts_of(&pass->facts, node->inputs[0]);
+	amounts = facts_of(&pass->facts, node->inputs[1]);
+	if (listed.count < 2 || amounts->value_count != 2 * listed.count || wide->rank < 2 ||
+	    check_axes(node, listed.values, listed.count, wide->rank, &ignored))
+		return false;
+	for (int i = 0; i < listed.count; i++)
+		unpadded[listed.values[i]] = dim_is(amounts->values[i], 0) &&
+					     dim_is(amounts->values[listed.count + i], 0);
+	extra = extra_axis(facts_of(&pass->facts, unsqueeze->inputs[0]), wide, unpadded);
+	if (extra < 0)
+		return false;
+	for (int i = 0; i < listed.count; i++) {
+		if (listed.values[i] == extra)
+			continue;
+		picks[count] = i;
+		picks[listed.count - 1 + count] = listed.count + i;
+		axes[count++] = listed.values[i] - (listed.values[i] > extra);
+	}
+	pads = build(&b, OP_GATHER, node->inputs[1], build_ints(&b, picks, 2 * count));
+	pad = build_node(&b, OP_PAD,
+			 TENSORS(unsqueeze->inputs[0], pads, node_input(node, 2),
+				 build_ints(&b, axes, count)));
+	attr_copy_all(pass->graph, pad, node);
+	return pass_replace(
+		pass, node,
+		build(&b, OP_UNSQUEEZE, build_finish(&b, pad), build_ints(&b, INTS(extra))));
+}
+
+/* A mean or maximum over exactly the spatial axes. */
+bool reduction_to_pool(struct pass *pass, struct node *node)
+{
+	struct builder b = builder_before(pass->graph, node);
+	struct tensor *x = node_input(node, 0), *pooled;
+	bool reduced[MAX_RANK];
+	struct error ignored;
+
+	if ((node->op != OP_REDUCE_MEAN && node->op != OP_REDUCE_MAX) ||
+	    x->dtype != DTYPE_FLOAT32 || x->shape.rank != 4 || !input_is_known(node, 1) ||
+	    !shape_elements(&x->shape) || facts_of(&pass->facts, x)->may_be_empty ||
+	    reduce_resolve(node, reduced, &ignored) || reduced[0] || !reduced[1] || !reduced[2] ||
+	    reduced[3])
+		return false;
+	pooled = build(&b, node->op == OP_REDUCE_MEAN ? OP_GLOBAL_AVERAGE_POOL : OP_GLOBAL_MAX_POOL,
+		       x);
+	if (!attr_int(node, "keepdims", 1))
+		pooled = build(&b, OP_SQUEEZE, pooled, build_ints(&b, INTS(1, 2)));
+	return pass_replace(pass, node, pooled);
+}
