@@ -7,6 +7,8 @@ STATIC_LIB := $(BUILD)/lib/libaccel.a
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 LIB_LIBS += -lelf -lxxhash
 
+all: $(SHARED_LIB)
+
 # A sanitizer's own symbols may come from the program.
 $(SHARED_LIB).$(LIB_VERSION): $(LIB_OBJECTS) libaccel/libaccel.map
 	@mkdir -p $(@D)

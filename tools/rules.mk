@@ -16,4 +16,6 @@ $(COMMAND): $(COMMAND_OBJECTS) $(SHARED_LIB)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib' $^ $(COMMAND_LIBS) -o $@
 
+all: $(COMMAND)
+
 include tools/lint.mk tools/models/rules.mk tools/isa/rules.mk

@@ -1,17 +1,28 @@
 // SPDX-License-Identifier: MIT
 /*
- * The timeline of a run, in the trace event format that Perfetto reads. Each device has two
- * processes: what the host measured, and what the cycle model says of the device.
+ * The timeline of a run, in the trace event format that Perfetto reads. The host's steps are
+ * measured. The device's layers and engines are modelled, from when each partition started.
  */
-#include <stdio.h>
-
+#include "compiler/base/util.h"
+#include "compiler/isa/timing.h"
 #include "libaccel/runtime/json.h"
 #include "libaccel/runtime/session.h"
 
 enum {
 	TRACK_CPU = 1,
 	TRACK_DEVICE,
-	TRACK_LAYERS
+	TRACK_LAYERS,
+	TRACK_ENGINES
+};
+
+static const char *const track_names[] = {
+	[TRACK_CPU] = "CPU (measured)",
+	[TRACK_DEVICE] = "device (measured)",
+	[TRACK_LAYERS] = "layers (modelled)",
+	[TRACK_ENGINES + ODPU_ENGINE_LOAD] = "load engine (modelled)",
+	[TRACK_ENGINES + ODPU_ENGINE_STORE] = "store engine (modelled)",
+	[TRACK_ENGINES + ODPU_ENGINE_MATRIX] = "matrix engine (modelled)",
+	[TRACK_ENGINES + ODPU_ENGINE_VECTOR] = "vector engine (modelled)",
 };
 
 struct tracer {
@@ -71,16 +82,45 @@ static void add_layers(struct tracer *tracer, const struct runner *runner, const
 	}
 }
 
+/* An engine starts an instruction while the last drains; a track has room for one at a time. */
+static void add_instructions(struct tracer *tracer, const struct runner *runner,
+			     const struct step *step, double start)
+{
+	const struct odpu_config *config = runner->engine->settings.device->config;
+	const uint8_t *image = runner->current->program->image.items;
+	double megahertz = config->megahertz;
+
+	for (int i = 0; i < step->submission.job_count; i++) {
+		const struct program_job *job = &step->submission.jobs[i];
+		size_t offset = job->offset, end = offset + job->bytes, length;
+		struct timeline timeline = { .config = config };
+		int64_t shown[ODPU_ENGINE_COUNT] = { 0 };
+		struct odpu_insn insn;
+
+		for (; (length = isa_decode(image + offset, end - offset, &insn)) &&
+		       !isa_check(&insn, config);
+		     offset += length) {
+			const struct isa_format *format = isa_format(insn.opcode);
+			struct timing_span span = timeline_add(&timeline, &insn);
+			int64_t first = max64(span.start, shown[format->engine]);
+
+			shown[format->engine] = max64(span.end, first);
+			add_span(tracer, TRACK_ENGINES + (int)format->engine, format->mnemonic,
+				 "instruction", start + (double)first / megahertz,
+				 (double)(shown[format->engine] - first) / megahertz);
+		}
+		start += (double)timeline.end / megahertz;
+	}
+}
+
 static void add_lane(struct tracer *tracer, const struct runner *runner)
 {
 	const struct device *device = runner->engine->settings.device;
+	int last_track = runner->current->program ? (int)ARRAY_SIZE(track_names) - 1 : TRACK_CPU;
 
 	add_name(tracer, "process_name", 0, device ? device->name : CPU_TARGET);
-	add_name(tracer, "thread_name", TRACK_CPU, "CPU (measured)");
-	if (runner->current->program) {
-		add_name(tracer, "thread_name", TRACK_DEVICE, "device (measured)");
-		add_name(tracer, "thread_name", TRACK_LAYERS, "device layers (modelled)");
-	}
+	for (int track = TRACK_CPU; track <= last_track; track++)
+		add_name(tracer, "thread_name", track, track_names[track]);
 	for (size_t i = 0; i < runner->times.count; i++) {
 		const struct step *step = &runner->current->plan->steps.items[i];
 		const struct step_time *time = &runner->times.items[i];
@@ -90,6 +130,7 @@ static void add_lane(struct tracer *tracer, const struct runner *runner)
 		if (step->kind == STEP_DEVICE) {
 			add_span(tracer, TRACK_DEVICE, "partition", "device", start, duration);
 			add_layers(tracer, runner, step, start);
+			add_instructions(tracer, runner, step, start);
 		} else if (!step->is_view) {
 			add_span(tracer, TRACK_CPU, step->node->name, op_info(step->node->op)->name,
 				 start, duration);
@@ -103,7 +144,7 @@ static int trace(const accel_session *session, char **text, struct error *error)
 
 	*text = NULL;
 	TRY(session_check_idle(session, error));
-	if (!session->has_results || !session->lanes[0].runner.timed)
+	if (!session->has_results || !session->lanes[0].runner.times.count)
 		return invalid_argument(error,
 					"the session has not completed a run that it traced");
 	for (int i = 0; i < session->lanes_used; i++) {
