@@ -95,4 +95,28 @@ int64_t split_size(const struct node *node, int part);
 /* The axes whose sizes a Shape gives. */
 void shape_range_resolve(const struct node *node, int *start, int *end);
 
+enum grid_padding {
+	GRID_ZEROS,
+	GRID_BORDER,
+	GRID_REFLECTION
+};
+
+int grid_resolve(const struct node *node, enum resize_mode *mode, enum grid_padding *padding,
+		 struct error *error);
+
+/* Along one axis of one of RoiAlign's bins. */
+#define MAX_BIN_SAMPLES 1024
+
+#define EINSUM_INPUTS 3
+#define EINSUM_LOOPS (2 * MAX_RANK)
+
+/* One loop for each index. The output's come first, in order. */
+struct einsum {
+	int count, output_rank;
+	int64_t sizes[EINSUM_LOOPS];
+	int loops[1 + EINSUM_INPUTS][MAX_RANK]; /* of each axis of the output, then of each input */
+};
+
+int einsum_resolve(const struct node *node, struct einsum *einsum, struct error *error);
+
 #endif

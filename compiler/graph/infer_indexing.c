@@ -115,3 +115,96 @@ int infer_one_hot(struct node *node, struct error *error)
 	shape_append(&shape, indices, axis, indices->rank);
 	return infer_output(node, 0, node->inputs[2]->dtype, &shape);
 }
+
+int infer_top_k(struct node *node, struct error *error)
+{
+	const struct tensor *k = node->inputs[1];
+	struct shape shape = node->inputs[0]->shape;
+	int axis;
+
+	TRY(check_index_type(node, 1, error));
+	TRY(check_single(node, 1, error));
+	if (shape.rank >= 0) {
+		int64_t count = k->data ? element_as_int(k->dtype, k->data, 0) : UNKNOWN;
+
+		TRY(check_axis(node, attr_int(node, "axis", -1), shape.rank, &axis, error));
+		if (k->data && (count < 0 || (shape.dims[axis] >= 0 && count > shape.dims[axis])))
+			return node_invalid(node, error, "k is %" PRId64 " for shape %s", count,
+					    shape_format(&shape).text);
+		shape.dims[axis] = count;
+	}
+	infer_output(node, 1, DTYPE_INT64, &shape);
+	return infer_output(node, 0, node->inputs[0]->dtype, &shape);
+}
+
+int infer_non_zero(struct node *node, struct error *error)
+{
+	(void)error;
+	return infer_output(node, 0, DTYPE_INT64, SHAPE_OF(node->inputs[0]->shape.rank, UNKNOWN));
+}
+
+/* Some of the slices along `axis` or, without that, some of the elements. */
+static int infer_some_slices(struct node *node, int64_t *slices, struct error *error)
+{
+	struct shape shape = node->inputs[0]->shape;
+	int axis = 0;
+
+	if (!attr_find(node, "axis"))
+		shape = *SHAPE_OF(shape_elements(&shape));
+	else if (shape.rank >= 0)
+		TRY(check_axis(node, attr_int(node, "axis", 0), shape.rank, &axis, error));
+	*slices = shape.rank < 0 ? UNKNOWN : shape.dims[axis];
+	shape.dims[axis] = UNKNOWN;
+	return infer_output(node, 0, node->inputs[0]->dtype, &shape);
+}
+
+int infer_compress(struct node *node, struct error *error)
+{
+	int64_t slices;
+
+	TRY(check_type(node, 1, DTYPE_BOOL, error));
+	return infer_some_slices(node, &slices, error);
+}
+
+int infer_unique(struct node *node, struct error *error)
+{
+	int64_t slices;
+
+	TRY(infer_some_slices(node, &slices, error));
+	infer_unknown_output(node, 1, DTYPE_INT64, 1);
+	infer_output(node, 2, DTYPE_INT64, SHAPE_OF(slices));
+	return infer_unknown_output(node, 3, DTYPE_INT64, 1);
+}
+
+int infer_trilu(struct node *node, struct error *error)
+{
+	TRY(check_least_rank(node, 0, 2, error));
+	return infer_running_total(node, error);
+}
+
+int infer_reverse_sequence(struct node *node, struct error *error)
+{
+	const struct shape *input = &node->inputs[0]->shape;
+	int64_t time_axis = attr_int(node, "time_axis", 0);
+
+	if ((time_axis != 0 && time_axis != 1) || attr_int(node, "batch_axis", 1) != !time_axis)
+		return node_invalid(node, error, "time_axis and batch_axis must be 0 and 1");
+	TRY(check_least_rank(node, 0, 2, error));
+	TRY(check_type(node, 1, DTYPE_INT64, error));
+	TRY(check_shape(node, 1, SHAPE_OF(input->rank < 0 ? UNKNOWN : input->dims[!time_axis]),
+			error));
+	return infer_same(node, error);
+}
+
+int infer_multinomial(struct node *node, struct error *error)
+{
+	struct shape shape = shape_unknown(2);
+	enum dtype dtype;
+
+	TRY(check_type_attribute(node, "dtype", DTYPE_INT32, &dtype, error));
+	TRY(check_shape(node, 0, &shape, error));
+	if (shape.dims[1] == 0 || attr_int(node, "sample_size", 1) < 0)
+		return node_invalid(node, error, "it has no classes, or a negative sample_size");
+	return infer_output(node, 0, dtype,
+			    SHAPE_OF(shape.dims[0], attr_int(node, "sample_size", 1)));
+}

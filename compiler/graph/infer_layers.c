@@ -36,7 +36,8 @@ int infer_conv(struct node *node, struct error *error)
 	TRY(check_shape(node, 1, &weights, error));
 	if (groups < 1 || !weights.dims[0] || !weights.dims[1] ||
 	    (weights.dims[0] > 0 && weights.dims[0] % groups))
-		return node_invalid(node, error, "weights of shape %s do not form %" PRId64 " groups",
+		return node_invalid(node, error,
+				    "weights of shape %s do not form %" PRId64 " groups",
 				    shape_format(&weights).text, groups);
 	inputs = dim_multiply(weights.dims[1], groups);
 	outputs = weights.dims[0];
@@ -141,9 +142,11 @@ int infer_group_normalization(struct node *node, struct error *error)
 	int64_t groups = attr_int(node, "num_groups", 0), channels = channels_of(node->inputs[0]);
 
 	TRY(check_least_rank(node, 0, 2, error));
-	if (node->op == OP_GROUP_NORMALIZATION && (groups < 1 || (channels > 0 && channels % groups)))
-		return node_invalid(node, error, "%" PRId64 " channels do not form %" PRId64 " groups",
-				    channels, groups);
+	if (node->op == OP_GROUP_NORMALIZATION &&
+	    (groups < 1 || (channels > 0 && channels % groups)))
+		return node_invalid(node, error,
+				    "%" PRId64 " channels do not form %" PRId64 " groups", channels,
+				    groups);
 	return infer_per_channel(node, error);
 }
 
@@ -167,12 +170,28 @@ int infer_layer_normalization(struct node *node, struct error *error)
 	return infer_output(node, 2, DTYPE_FLOAT32, &statistics);
 }
 
+int infer_lrn(struct node *node, struct error *error)
+{
+	if (attr_int(node, "size", 0) < 1)
+		return node_invalid(node, error, "size must be positive");
+	TRY(check_least_rank(node, 0, 2, error));
+	return infer_same(node, error);
+}
+
+int infer_lp_normalization(struct node *node, struct error *error)
+{
+	if (attr_int(node, "p", 2) != 1 && attr_int(node, "p", 2) != 2)
+		return node_invalid(node, error, "p must be 1 or 2");
+	return infer_softmax(node, error);
+}
+
 static int infer_recurrent(struct node *node, int gates, int states, struct error *error)
 {
 	static const char *const names[] = { "forward", "reverse", "bidirectional", NULL };
 	bool batch_first = attr_int(node, "layout", 0);
 	int64_t hidden = attr_int(node, "hidden_size", UNKNOWN), steps, batch;
-	struct shape input = shape_unknown(3), recurrence = *SHAPE_OF(UNKNOWN, UNKNOWN, hidden), state;
+	struct shape input = shape_unknown(3), recurrence = *SHAPE_OF(UNKNOWN, UNKNOWN, hidden),
+		     state;
 	enum dtype dtype = node->inputs[0]->dtype;
 	int direction, directions;
 

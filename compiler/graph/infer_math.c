@@ -103,6 +103,22 @@ int infer_reduce(struct node *node, struct error *error)
 	return infer_output(node, 0, input->dtype, &shape);
 }
 
+int infer_arg_extreme(struct node *node, struct error *error)
+{
+	struct shape shape = node->inputs[0]->shape;
+	bool reduced[MAX_RANK] = { false };
+	int axis;
+
+	if (shape.rank >= 0) {
+		TRY(check_axis(node, attr_int(node, "axis", 0), shape.rank, &axis, error));
+		if (shape.dims[axis] == 0)
+			return node_invalid(node, error, "axis %d is empty", axis);
+		reduced[axis] = true;
+		shape = reduced_shape(node, reduced);
+	}
+	return infer_output(node, 0, DTYPE_INT64, &shape);
+}
+
 int infer_running_total(struct node *node, struct error *error)
 {
 	TRY(check_index_type(node, 1, error));

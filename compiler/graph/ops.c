@@ -44,7 +44,7 @@ static bool input_is_required(const struct node *node, int index)
 {
 	if (ops[node->op].device == DEVICE_INTEGER && index == Q_OPERAND)
 		return false;
-	return index < ops[node->op].min_inputs || node->op == OP_CONCAT;
+	return index < ops[node->op].min_inputs || node->op == OP_CONCAT || node->op == OP_EINSUM;
 }
 
 static int check_inputs(const struct node *node, struct error *error)

@@ -31,10 +31,14 @@ static inline const void *call_input(const struct cpu_task *task, const struct c
 	return node_input(task->node, index) ? call->inputs[index] : NULL;
 }
 
+static inline bool has_output(const struct node *node, int index)
+{
+	return index < node->output_count && node->outputs[index];
+}
+
 static inline void *call_output(const struct cpu_task *task, const struct cpu_call *call, int index)
 {
-	return index < task->node->output_count && task->node->outputs[index] ? call->outputs[index]
-									      : NULL;
+	return has_output(task->node, index) ? call->outputs[index] : NULL;
 }
 
 /* The value of an optional input of one element. */

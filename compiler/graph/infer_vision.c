@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+/* Shape rules of the operators on boxes and sampling grids. */
+#include "compiler/graph/geometry.h"
+#include "compiler/graph/infer.h"
+
+static int check_scored_boxes(const struct node *node, int64_t *images, struct error *error)
+{
+	struct shape boxes = *SHAPE_OF(UNKNOWN, UNKNOWN, 4);
+
+	TRY(check_same_types(node, 1, 1, error));
+	TRY(check_shape(node, 0, &boxes, error));
+	*images = boxes.dims[0];
+	return check_shape(node, 1, SHAPE_OF(boxes.dims[0], UNKNOWN, boxes.dims[1]), error);
+}
+
+int infer_non_max_suppression(struct node *node, struct error *error)
+{
+	int64_t images;
+
+	TRY(check_scored_boxes(node, &images, error));
+	for (int i = 2; i < 5; i++)
+		TRY(check_single(node, i, error));
+	return infer_output(node, 0, DTYPE_INT64, SHAPE_OF(UNKNOWN, 3));
+}
+
+int infer_multiclass_nms(struct node *node, struct error *error)
+{
+	int64_t images;
+
+	TRY(check_scored_boxes(node, &images, error));
+	infer_output(node, 1, DTYPE_INT32, SHAPE_OF(UNKNOWN, 1));
+	infer_output(node, 2, DTYPE_INT32, SHAPE_OF(images));
+	return infer_output(node, 0, node->inputs[0]->dtype, SHAPE_OF(UNKNOWN, 6));
+}
+
+static int check_image(const struct node *node, const struct shape *image, struct error *error)
+{
+	if (image->rank < 3 || image->rank > 2 + MAX_SPATIAL_RANK ||
+	    shape_product(image, 2, image->rank) == 0)
+		return node_unsupported(node, error, "an image of shape %s cannot be sampled",
+					shape_format(image).text);
+	return 0;
+}
+
+int grid_resolve(const struct node *node, enum resize_mode *mode, enum grid_padding *padding,
+		 struct error *error)
+{
+	static const char *const names[] = { "linear", "bilinear", "nearest",
+					     "cubic",  "bicubic",  NULL };
+	static const enum resize_mode modes[] = { RESIZE_LINEAR, RESIZE_LINEAR, RESIZE_NEAREST,
+						  RESIZE_CUBIC, RESIZE_CUBIC };
+	static const char *const paddings[] = { "zeros", "border", "reflection", NULL };
+	int choice;
+
+	TRY(check_choice(node, "mode", names, &choice, error));
+	*mode = modes[choice];
+	TRY(check_choice(node, "padding_mode", paddings, &choice, error));
+	*padding = choice;
+	return 0;
+}
+
+int infer_grid_sample(struct node *node, struct error *error)
+{
+	struct shape shape = node->inputs[0]->shape, grid = shape_unknown(shape.rank);
+	enum grid_padding padding;
+	enum resize_mode mode;
+
+	TRY(grid_resolve(node, &mode, &padding, error));
+	TRY(check_same_types(node, 1, 1, error));
+	if (shape.rank >= 0) {
+		TRY(check_image(node, &shape, error));
+		grid.dims[0] = shape.dims[0];
+		grid.dims[grid.rank - 1] = shape.rank - 2;
+		TRY(check_shape(node, 1, &grid, error));
+		shape.rank = 2;
+		shape_append(&shape, &grid, 1, grid.rank - 1);
+	}
+	return infer_output(node, 0, node->inputs[0]->dtype, &shape);
+}
+
+int infer_affine_grid(struct node *node, struct error *error)
+{
+	struct shape image, grid;
+
+	TRY(input_as_shape(node, 1, &image, error));
+	if (image.rank < 0)
+		return infer_unknown_output(node, 0, node->inputs[0]->dtype, UNKNOWN);
+	TRY(check_image(node, &image, error));
+	TRY(check_shape(node, 0, SHAPE_OF(image.dims[0], image.rank - 2, image.rank - 1), error));
+	grid = *SHAPE_OF(image.dims[0]);
+	shape_append(&grid, &image, 2, image.rank);
+	grid.dims[grid.rank++] = image.rank - 2;
+	return infer_output(node, 0, node->inputs[0]->dtype, &grid);
+}
+
+int infer_roi_align(struct node *node, struct error *error)
+{
+	static const char *const modes[] = { "avg", "max", NULL };
+	static const char *const transforms[] = { "half_pixel", "output_half_pixel", NULL };
+	int64_t rows = attr_int(node, "output_height", 1),
+		columns = attr_int(node, "output_width", 1);
+	struct shape image = shape_unknown(4), regions = *SHAPE_OF(UNKNOWN, 4);
+	int choice;
+
+	TRY(check_choice(node, "mode", modes, &choice, error));
+	TRY(check_choice(node, "coordinate_transformation_mode", transforms, &choice, error));
+	if (rows < 1 || columns < 1 || attr_int(node, "sampling_ratio", 0) > MAX_BIN_SAMPLES)
+		return node_invalid(node, error,
+				    "its output size or sampling_ratio is out of range");
+	TRY(check_same_types(node, 1, 1, error));
+	TRY(check_type(node, 2, DTYPE_INT64, error));
+	TRY(check_shape(node, 0, &image, error));
+	TRY(check_image(node, &image, error));
+	TRY(check_shape(node, 1, &regions, error));
+	TRY(check_shape(node, 2, SHAPE_OF(regions.dims[0]), error));
+	return infer_output(node, 0, node->inputs[0]->dtype,
+			    SHAPE_OF(regions.dims[0], image.dims[1], rows, columns));
+}

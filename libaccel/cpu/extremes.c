@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: MIT
+/* The operators that find the largest or smallest elements along an axis, or sample among them. */
+#include <math.h>
+
+#include "compiler/graph/geometry.h"
+#include "libaccel/cpu/convert.h"
+#include "libaccel/cpu/ranking.h"
+#include "libaccel/cpu/task.h"
+#include "libaccel/cpu/walk.h"
+
+struct search {
+	enum dtype dtype;
+	const void *input;
+	struct axis_split split;
+	bool smallest, last;
+	int64_t *found; /* for each line */
+};
+
+static int64_t search_line(const struct search *search, int64_t start)
+{
+	uint64_t flip = search->smallest ? UINT64_MAX : 0, best = 0;
+	int64_t found = 0;
+
+	for (int64_t i = 0; i < search->split.size; i++) {
+		uint64_t key =
+			element_key(search->dtype, search->input, start + i * search->split.inner) ^
+			flip;
+
+		if (key > best || (search->last && key == best)) {
+			best = key;
+			found = i;
+		}
+	}
+	return found;
+}
+
+/* Lines that lie side by side, as the classes of a segmentation do, fill the SIMD lanes. */
+static void search_adjacent_floats(const struct search *search, int64_t line, int64_t width)
+{
+	const float *values = (const float *)search->input + line_start(&search->split, line);
+	float sign = search->smallest ? -1 : 1, best[CHUNK_ELEMENTS];
+	int32_t found[CHUNK_ELEMENTS];
+
+	for (int64_t x = 0; x < width; x++) {
+		best[x] = -INFINITY;
+		found[x] = 0;
+	}
+	for (int32_t i = 0; i < search->split.size; i++) {
+		const float *row = values + i * search->split.inner;
+
+#pragma omp simd
+		for (int64_t x = 0; x < width; x++) {
+			float value = row[x] * sign;
+			int32_t better = -((int32_t) !(value <= best[x]) & !isnan(best[x]));
+
+			found[x] = (i & better) | (found[x] & ~better);
+			best[x] = better ? value : best[x];
+		}
+	}
+	convert(search->found + line, DTYPE_INT64, found, DTYPE_INT32, width);
+}
+
+static void search_lines(void *context, size_t first, size_t count)
+{
+	const struct search *search = context;
+	int64_t end = (int64_t)(first + count), inner = search->split.inner, width = 1;
+	bool adjacent = search->dtype == DTYPE_FLOAT32 && !search->last && inner >= 8 &&
+			search->split.size < INT32_MAX;
+
+	for (int64_t line = (int64_t)first; line < end; line += width) {
+		if (adjacent) {
+			width = min64(min64(end - line, inner - line % inner), CHUNK_ELEMENTS);
+			search_adjacent_floats(search, line, width);
+		} else {
+			search->found[line] = search_line(search, line_start(&search->split, line));
+		}
+	}
+}
+
+static struct axis_split find_extremes(const struct node *node, const struct cpu_call *call,
+				       int default_axis, int64_t *found)
+{
+	struct search search = {
+		.dtype = node->inputs[0]->dtype,
+		.input = call->inputs[0],
+		.split = split_at_axis(&node->inputs[0]->shape, node_axis(node, default_axis)),
+		.smallest = node->op == OP_ARG_MIN,
+		.last = attr_int(node, "select_last_index", 0),
+		.found = found,
+	};
+
+	parallel_range(call->pool, search.split.outer * search.split.inner,
+		       search.split.size * (int64_t)sizeof(float), search_lines, &search);
+	return search.split;
+}
+
+static int run_arg_extreme(const struct cpu_task *task, const struct cpu_call *call,
+			   struct error *error)
+{
+	(void)error;
+	find_extremes(task->node, call, 0, call->outputs[0]);
+	return 0;
+}
+
+const struct cpu_op cpu_arg_extreme = { .run = run_arg_extreme };
+
+static int prepare_hardmax(struct cpu_task *task, struct error *error)
+{
+	struct axis_split split =
+		split_at_axis(&task->node->inputs[0]->shape, node_axis(task->node, -1));
+
+	(void)error;
+	task->scratch_bytes = split.outer * split.inner * sizeof(int64_t);
+	return 0;
+}
+
+static int run_hardmax(const struct cpu_task *task, const struct cpu_call *call,
+		       struct error *error)
+{
+	const struct tensor *output = task->node->outputs[0];
+	int64_t *found = call->scratch, one = 1;
+	struct axis_split split = find_extremes(task->node, call, -1, found);
+
+	(void)error;
+	memset(call->outputs[0], 0, tensor_bytes(output));
+	for (int64_t line = 0; line < split.outer * split.inner; line++)
+		convert(element_at(call->outputs[0], output->dtype,
+				   line_start(&split, line) + found[line] * split.inner),
+			output->dtype, &one, DTYPE_INT64, 1);
+	return 0;
+}
+
+const struct cpu_op cpu_hardmax = { .prepare = prepare_hardmax, .run = run_hardmax };
+
+struct top_k_job {
+	enum dtype dtype;
+	struct axis_split from, to;
+	uint64_t flip;
+	const void *input;
+	void *values;
+	int64_t *indices;
+	struct ranked *entries; /* k for each line */
+};
+
+static void rank_lines(void *context, size_t first, size_t count)
+{
+	const struct top_k_job *job = context;
+	int64_t inner = job->from.inner, size = (int64_t)dtype_size(job->dtype);
+
+	for (int64_t line = (int64_t)first; line < (int64_t)(first + count); line++) {
+		const char *input =
+			element_at(job->input, job->dtype, line_start(&job->from, line));
+		struct ranking ranking = { job->entries + first * job->to.size, job->to.size, 0 };
+		int64_t at = line_start(&job->to, line);
+
+		for (int64_t i = 0; i < job->from.size; i++)
+			ranking_offer(&ranking,
+				      element_key(job->dtype, input, i * inner) ^ job->flip, i);
+		ranking_sort(&ranking);
+		for (int64_t i = 0; i < ranking.count; i++, at += inner) {
+			int64_t index = ranking.entries[i].index;
+
+			memcpy((char *)job->values + at * size, input + index * inner * size, size);
+			if (job->indices)
+				job->indices[at] = index;
+		}
+	}
+}
+
+static int prepare_top_k(struct cpu_task *task, struct error *error)
+{
+	(void)error;
+	task->scratch_bytes =
+		shape_elements(&task->node->outputs[0]->shape) * sizeof(struct ranked);
+	return 0;
+}
+
+static int run_top_k(const struct cpu_task *task, const struct cpu_call *call, struct error *error)
+{
+	const struct node *node = task->node;
+	struct top_k_job job = {
+		.dtype = node->inputs[0]->dtype,
+		.from = split_at_axis(&node->inputs[0]->shape, node_axis(node, -1)),
+		.to = split_at_axis(&node->outputs[0]->shape, node_axis(node, -1)),
+		.flip = attr_int(node, "largest", 1) ? 0 : UINT64_MAX,
+		.input = call->inputs[0],
+		.values = call->outputs[0],
+		.indices = call_output(task, call, 1),
+		.entries = call->scratch,
+	};
+
+	(void)error;
+	parallel_range(call->pool, job.from.outer * job.from.inner,
+		       job.from.size * (int64_t)sizeof(struct ranked), rank_lines, &job);
+	return 0;
+}
+
+const struct cpu_op cpu_top_k = { .prepare = prepare_top_k, .run = run_top_k };
+
+/* SplitMix64, as a number in [0, 1). */
+static double next_uniform(uint64_t *state)
+{
+	uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
+
+	bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+	bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+	return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
+}
+
+static int64_t draw(const double *running_totals, int64_t classes, uint64_t *state)
+{
+	double target = next_uniform(state) * running_totals[classes - 1];
+	int64_t low = 0, high = classes - 1;
+
+	while (low < high) {
+		int64_t middle = (low + high) / 2;
+
+		if (running_totals[middle] > target)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+static int prepare_multinomial(struct cpu_task *task, struct error *error)
+{
+	task->scratch_bytes = task->node->inputs[0]->shape.dims[1] * sizeof(double);
+	return prepare_float32(task, error);
+}
+
+static int run_multinomial(const struct cpu_task *task, const struct cpu_call *call,
+			   struct error *error)
+{
+	const struct tensor *output = task->node->outputs[0];
+	int64_t classes = task->node->inputs[0]->shape.dims[1], samples = output->shape.dims[1];
+	struct search search = { DTYPE_FLOAT32, call->inputs[0], .split = { 1, classes, 1 } };
+	double *totals = call->scratch;
+
+	for (int64_t row = 0; row < output->shape.dims[0]; row++) {
+		const float *logits = (const float *)call->inputs[0] + row * classes;
+		int64_t likeliest = search_line(&search, row * classes);
+
+		if (!isfinite(logits[likeliest]))
+			return node_fail(task->node, error, STATUS_INVALID_ARGUMENT,
+					 "row %" PRId64 " is not a distribution", row);
+		for (int64_t i = 0; !call->greedy && i < classes; i++)
+			totals[i] = (i ? totals[i - 1] : 0) + expf(logits[i] - logits[likeliest]);
+		for (int64_t i = 0; i < samples; i++) {
+			int64_t choice =
+				call->greedy ? likeliest : draw(totals, classes, call->random);
+
+			convert(element_at(call->outputs[0], output->dtype, row * samples + i),
+				output->dtype, &choice, DTYPE_INT64, 1);
+		}
+	}
+	return 0;
+}
+
+const struct cpu_op cpu_multinomial = { .prepare = prepare_multinomial, .run = run_multinomial };

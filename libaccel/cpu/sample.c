@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: MIT
+/* The operators that read a channels-first image at computed positions. */
+#include <math.h>
+
+#include "compiler/graph/geometry.h"
+#include "libaccel/cpu/task.h"
+#include "libaccel/cpu/walk.h"
+
+#define MAX_AXIS_TAPS 4
+#define MAX_TAPS (MAX_AXIS_TAPS * MAX_AXIS_TAPS * MAX_AXIS_TAPS)
+
+/* The elements of a plane that make up one sample. */
+struct taps {
+	int count;
+	int64_t offsets[MAX_TAPS];
+	float weights[MAX_TAPS];
+};
+
+struct sampler {
+	enum resize_mode mode;
+	enum grid_padding padding;
+	bool align_corners;
+};
+
+/* Mirrors at the image's edge, which passes through the outer pixels' centres if those align. */
+static float reflect(const struct sampler *sampler, float position, int64_t size)
+{
+	float low = sampler->align_corners ? 0 : -0.5F, span = (float)(size - 1) - 2 * low;
+	float distance = span > 0 ? fmodf(fabsf(position - low), 2 * span) : 0;
+
+	return low + (distance > span ? 2 * span - distance : distance);
+}
+
+/* -1 for a pixel that counts as 0. */
+static int64_t padded_index(const struct sampler *sampler, int64_t index, int64_t size)
+{
+	if (index >= 0 && index < size)
+		return index;
+	if (sampler->padding == GRID_REFLECTION)
+		index = (int64_t)reflect(sampler, (float)index, size);
+	return sampler->padding == GRID_ZEROS ? -1 : clamp64(index, 0, size - 1);
+}
+
+static float cubic_weight(float distance)
+{
+	const float a = -0.75F;
+
+	if (distance <= 1)
+		return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+	return ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a;
+}
+
+static void start_taps(struct taps *taps)
+{
+	taps->count = 1;
+	taps->offsets[0] = 0;
+	taps->weights[0] = 1;
+}
+
+/* Splits each tap along a further axis, which lies inside those before it. */
+static void add_axis(struct taps *taps, const struct sampler *sampler, float position, int64_t size)
+{
+	int width = 1 << sampler->mode, count = 0;
+	int64_t indices[MAX_AXIS_TAPS], first;
+	float weights[MAX_AXIS_TAPS];
+
+	/* The bounds keep infinity and NaN from the conversion. */
+	position = position > -0x1p60F ? position : -0x1p60F;
+	position = position < 0x1p60F ? position : 0x1p60F;
+	first = (int64_t)(width == 1 ? rintf(position) : floorf(position)) - (width - 1) / 2;
+	for (int64_t index = first; index < first + width; index++) {
+		float distance = fabsf(position - (float)index);
+
+		indices[count] = padded_index(sampler, index, size);
+		weights[count] = width == 1   ? 1
+				 : width == 2 ? 1 - distance
+					      : cubic_weight(distance);
+		count += indices[count] >= 0;
+	}
+	for (int old = taps->count - 1; old >= 0; old--) {
+		for (int i = count - 1; i >= 0; i--) {
+			taps->offsets[old * count + i] = taps->offsets[old] * size + indices[i];
+			taps->weights[old * count + i] = taps->weights[old] * weights[i];
+		}
+	}
+	taps->count *= count;
+}
+
+static float weighted_sum(const struct taps *taps, const float *plane)
+{
+	float sum = 0;
+
+	for (int i = 0; i < taps->count; i++)
+		sum += taps->weights[i] * plane[taps->offsets[i]];
+	return sum;
+}
+
+struct sample_job {
+	const struct node *node;
+	const struct cpu_call *call;
+	struct sampler sampler;
+	int64_t channels, plane, points; /* of the input, and in a plane of the output */
+};
+
+static struct sample_job start_job(const struct node *node, const struct cpu_call *call)
+{
+	const struct shape *input = &node->inputs[0]->shape;
+
+	return (struct sample_job){ .node = node,
+				    .call = call,
+				    .channels = input->dims[1],
+				    .plane = shape_product(input, 2, input->rank),
+				    .points = shape_product(&node->outputs[0]->shape, 2,
+							    input->rank) };
+}
+
+static float grid_position(const struct sampler *sampler, float coordinate, int64_t size)
+{
+	float last = (float)(size - 1);
+	float position = sampler->align_corners ? (coordinate + 1) / 2 * last
+						: ((coordinate + 1) * (float)size - 1) / 2;
+
+	/* A cubic's taps are padded one by one. */
+	if (sampler->padding == GRID_ZEROS || sampler->mode == RESIZE_CUBIC)
+		return position;
+	if (sampler->padding == GRID_REFLECTION)
+		position = reflect(sampler, position, size);
+	return fmaxf(0, fminf(position, last));
+}
+
+static void sample_points(void *context, size_t first, size_t count)
+{
+	const struct sample_job *job = context;
+	const struct shape *shape = &job->node->inputs[0]->shape;
+	int rank = shape->rank - 2;
+	struct taps taps;
+
+	for (int64_t point = (int64_t)first; point < (int64_t)(first + count); point++) {
+		const float *coordinates = (const float *)job->call->inputs[1] + point * rank;
+		int64_t planes = point / job->points * job->channels;
+		const float *input = (const float *)job->call->inputs[0] + planes * job->plane;
+		float *output =
+			(float *)job->call->outputs[0] + planes * job->points + point % job->points;
+
+		start_taps(&taps);
+		for (int axis = 0; axis < rank; axis++) {
+			int64_t size = shape->dims[2 + axis];
+
+			add_axis(&taps, &job->sampler,
+				 grid_position(&job->sampler, coordinates[rank - 1 - axis], size),
+				 size);
+		}
+		for (int64_t channel = 0; channel < job->channels; channel++)
+			output[channel * job->points] =
+				weighted_sum(&taps, input + channel * job->plane);
+	}
+}
+
+static int run_grid_sample(const struct cpu_task *task, const struct cpu_call *call,
+			   struct error *error)
+{
+	struct sample_job job = start_job(task->node, call);
+
+	TRY(grid_resolve(task->node, &job.sampler.mode, &job.sampler.padding, error));
+	job.sampler.align_corners = attr_int(task->node, "align_corners", 0);
+	parallel_range(call->pool, task->node->outputs[0]->shape.dims[0] * job.points,
+		       (job.channels + 4) * 16, sample_points, &job);
+	return 0;
+}
+
+const struct cpu_op cpu_grid_sample = { .prepare = prepare_float32, .run = run_grid_sample };
+
+/* One axis of a region of interest, cut into bins that are each sampled several times. */
+struct bins {
+	float start, size;
+	int64_t samples, pixels;
+};
+
+static struct bins cut_region(const struct node *node, const float *region, int axis)
+{
+	bool centred = !attr_equals(node, "coordinate_transformation_mode", "output_half_pixel");
+	float scale = attr_float(node, "spatial_scale", 1), shift = centred ? 0.5F : 0;
+	struct bins bins = { .start = region[1 - axis] * scale - shift,
+			     .samples = attr_int(node, "sampling_ratio", 0),
+			     .pixels = node->inputs[0]->shape.dims[2 + axis] };
+	float extent = region[3 - axis] * scale - shift - bins.start;
+
+	bins.size = (centred ? extent : fmaxf(extent, 1)) /
+		    (float)node->outputs[0]->shape.dims[2 + axis];
+	if (bins.samples <= 0)
+		bins.samples = (int64_t)fminf(fmaxf(ceilf(bins.size), 0), MAX_BIN_SAMPLES);
+	return bins;
+}
+
+static void add_bin_axis(struct taps *taps, const struct bins *bins, int64_t bin, int64_t sample)
+{
+	static const struct sampler sampler = { RESIZE_LINEAR, GRID_BORDER, true };
+	float position = bins->start + (float)bin * bins->size +
+			 ((float)sample + 0.5F) * bins->size / (float)bins->samples;
+
+	if (position >= -1 && position <= (float)bins->pixels)
+		add_axis(taps, &sampler, fmaxf(0, fminf(position, (float)(bins->pixels - 1))),
+			 bins->pixels);
+	else
+		taps->count = 0;
+}
+
+/* ONNX takes the maximum over the weighted taps, not over their sums. */
+static float weighted_max(const struct taps *taps, const float *plane)
+{
+	float best = taps->count ? -INFINITY : 0;
+
+	for (int i = 0; i < taps->count; i++)
+		best = fmaxf(best, taps->weights[i] * plane[taps->offsets[i]]);
+	return best;
+}
+
+static void pool_bin(const struct sample_job *job, const struct bins bins[2], int64_t bin,
+		     const float *input, float *output)
+{
+	int64_t columns = job->node->outputs[0]->shape.dims[3];
+	int64_t samples = bins[0].samples * bins[1].samples;
+	bool takes_max = attr_equals(job->node, "mode", "max");
+	struct taps taps;
+
+	for (int64_t channel = 0; channel < job->channels; channel++)
+		output[channel * job->points] = takes_max && samples ? -INFINITY : 0;
+	for (int64_t sample = 0; sample < samples; sample++) {
+		start_taps(&taps);
+		add_bin_axis(&taps, &bins[0], bin / columns, sample / bins[1].samples);
+		add_bin_axis(&taps, &bins[1], bin % columns, sample % bins[1].samples);
+		for (int64_t channel = 0; channel < job->channels; channel++) {
+			const float *plane = input + channel * job->plane;
+			float *total = &output[channel * job->points];
+
+			*total = takes_max ? fmaxf(*total, weighted_max(&taps, plane))
+					   : *total + weighted_sum(&taps, plane) / (float)samples;
+		}
+	}
+}
+
+static void pool_regions(void *context, size_t first, size_t count)
+{
+	const struct sample_job *job = context;
+
+	for (int64_t i = (int64_t)first; i < (int64_t)(first + count); i++) {
+		const float *region = (const float *)job->call->inputs[1] + 4 * i;
+		int64_t image = ((const int64_t *)job->call->inputs[2])[i];
+		const struct bins bins[2] = { cut_region(job->node, region, 0),
+					      cut_region(job->node, region, 1) };
+
+		for (int64_t bin = 0; bin < job->points; bin++)
+			pool_bin(job, bins, bin,
+				 (const float *)job->call->inputs[0] +
+					 image * job->channels * job->plane,
+				 (float *)job->call->outputs[0] + i * job->channels * job->points +
+					 bin);
+	}
+}
+
+static int run_roi_align(const struct cpu_task *task, const struct cpu_call *call,
+			 struct error *error)
+{
+	struct sample_job job = start_job(task->node, call);
+	int64_t regions = task->node->outputs[0]->shape.dims[0];
+	const int64_t *images = call->inputs[2];
+
+	for (int64_t i = 0; i < regions; i++)
+		if (images[i] < 0 || images[i] >= task->node->inputs[0]->shape.dims[0])
+			return node_fail(task->node, error, STATUS_INVALID_ARGUMENT,
+					 "there is no image %" PRId64, images[i]);
+	parallel_range(call->pool, regions, job.channels * job.points * 16, pool_regions, &job);
+	return 0;
+}
+
+const struct cpu_op cpu_roi_align = { .prepare = prepare_float32, .run = run_roi_align };
+
+static int run_affine_grid(const struct cpu_task *task, const struct cpu_call *call,
+			   struct error *error)
+{
+	const struct shape *shape = &task->node->outputs[0]->shape;
+	bool align_corners = attr_int(task->node, "align_corners", 0);
+	int rank = shape->rank - 2;
+	float *output = call->outputs[0], base[MAX_SPATIAL_RANK];
+
+	(void)error;
+	for (int64_t point = 0; point < shape_elements(shape) / rank; point++) {
+		const float *matrix = call->inputs[0];
+		int64_t rest = point;
+
+		for (int i = 0; i < rank; i++) {
+			int64_t size = shape->dims[rank - i];
+			float index = (float)(rest % size);
+
+			base[i] = align_corners ? 2 * index / (float)max64(size - 1, 1) - 1
+						: (2 * index + 1) / (float)size - 1;
+			rest /= size;
+		}
+		matrix += rest * rank * (rank + 1);
+		for (int row = 0; row < rank; row++, matrix += rank + 1, output++) {
+			*output = matrix[rank];
+			for (int i = 0; i < rank; i++)
+				*output += matrix[i] * base[i];
+		}
+	}
+	return 0;
+}
+
+const struct cpu_op cpu_affine_grid = { .prepare = prepare_float32, .run = run_affine_grid };
