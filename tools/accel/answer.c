@@ -1,18 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include "tools/accel/answer.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "tools/accel/array.h"
+#include "tools/accel/labels.h"
 #include "tools/accel/terminal.h"
 
 #define DEFAULT_TOP 5
-#define DEFAULT_THRESHOLD 0.5f
+#define MOST_BOXES 300
 #define MOST_VALUES_SHOWN 8
 
 struct name {
-	char text[256];
+	char text[MAX_LABEL_BYTES + 1];
 };
 
 static struct name class_name(const struct strings *labels, int index)
@@ -60,23 +62,22 @@ static void to_probabilities(float *scores, size_t count, accel_dtype dtype)
 static accel_status print_classes(const struct answer *answer, const accel_tensor *output,
 				  accel_error *error)
 {
-	const struct strings *labels = &answer->network->labels;
+	const struct strings *labels = &answer->network->recipe.labels;
 	size_t count = tensor_count(output);
 	size_t top = answer->options->top ? answer->options->top : DEFAULT_TOP;
+	accel_tensor wide;
 	float *scores;
 
 	/* One too many is a header or a background class, which would shift every name. */
 	if (labels->count && (size_t)labels->count != count)
 		return fail(error, "there are %d labels, but the model has %zu classes",
 			    labels->count, count);
-	scores = (float *)tensor_to_float32(output).data;
+	wide = tensor_to_float32(output);
+	scores = (float *)wide.data;
 	to_probabilities(scores, count, output->dtype);
 	for (size_t rank = 0; rank < MIN(top, count); rank++) {
-		size_t best = 0;
+		size_t best = tensor_largest(&wide, 0, 1, count);
 
-		for (size_t i = 1; i < count; i++)
-			if (scores[i] > scores[best])
-				best = i;
 		print_line("  %5.1f%%  %s", 100 * scores[best], class_name(labels, (int)best).text);
 		scores[best] = -1;
 	}
@@ -84,44 +85,97 @@ static accel_status print_classes(const struct answer *answer, const accel_tenso
 	return ACCEL_OK;
 }
 
-/* Paddle's detectors give rows of class, score and corners, then the rows for each image. */
-bool answer_boxes(const struct answer *answer, struct box **boxes, int *count)
+static accel_status decode_yolo(struct answer *answer, accel_error *error)
 {
-	const accel_tensor *rows = &answer->outputs[0];
-	float threshold = answer->options->given & OPTION(THRESHOLD) ? answer->options->threshold
-								     : DEFAULT_THRESHOLD;
-	const float *row;
-	int64_t total;
+	const struct network *network = answer->network;
+	struct image_size size = network_image_size(network);
+	accel_detect_options options = { .size = sizeof(options),
+					 .layout = (accel_box_layout)network->recipe.task,
+					 .input_width = size.width,
+					 .input_height = size.height,
+					 .min_score = fmaxf(network->recipe.threshold, FLT_MIN) };
 
-	if (answer->output_count < 2 || rows->dtype != ACCEL_FLOAT32 || rows->shape.rank != 2 ||
-	    rows->shape.dims[1] != 6 || answer->outputs[1].dtype != ACCEL_INT32 ||
-	    answer->outputs[1].bytes != sizeof(int32_t))
-		return false;
-	total = rows->shape.dims[0];
-	row = rows->data;
-	*boxes = allocate(total, sizeof(**boxes));
-	for (*count = 0; total--; row += 6)
-		if (row[0] >= 0 && row[0] < 0x1p30f && row[1] >= threshold)
-			(*boxes)[(*count)++] =
-				(struct box){ row[2], row[3], row[4], row[5], row[1], (int)row[0] };
-	return true;
+	answer->boxes = allocate(MOST_BOXES, sizeof(accel_box));
+	TRY(accel_boxes_decode(&answer->outputs[0], &options, answer->boxes, MOST_BOXES,
+			       &answer->box_count, error));
+	if (!answer->image->pixels)
+		return ACCEL_OK;
+	return accel_session_map_boxes(network->session, answer->boxes, answer->box_count, error);
 }
 
-static bool print_boxes(const struct answer *answer)
+/* Paddle's detectors give rows of class, score and corners, then how many each image has. */
+static bool has_box_rows(const struct answer *answer)
 {
-	struct box *boxes;
-	int count;
+	const accel_tensor *rows = &answer->outputs[0], *counts = &answer->outputs[1];
 
-	if (!answer_boxes(answer, &boxes, &count))
-		return false;
-	for (const struct box *box = boxes; box < boxes + count; box++)
+	return answer->output_count >= 2 && rows->dtype == ACCEL_FLOAT32 && rows->shape.rank == 2 &&
+	       rows->shape.dims[1] == 6 && counts->dtype == ACCEL_INT32 &&
+	       tensor_count(counts) == 1;
+}
+
+accel_status answer_find_boxes(struct answer *answer, accel_error *error)
+{
+	const struct recipe *recipe = &answer->network->recipe;
+	const accel_tensor *rows = &answer->outputs[0];
+
+	if (recipe->task <= TASK_YOLOV5)
+		return decode_yolo(answer, error);
+	if (!has_box_rows(answer))
+		return ACCEL_OK;
+	answer->boxes = allocate(rows->shape.dims[0], sizeof(accel_box));
+	for (int64_t i = 0; i < rows->shape.dims[0]; i++) {
+		const float *row = (const float *)rows->data + i * 6;
+
+		if (row[0] >= 0 && row[0] < 0x1p30f && row[1] >= recipe->threshold)
+			answer->boxes[answer->box_count++] =
+				(accel_box){ row[2], row[3], row[4], row[5], row[1], (int)row[0] };
+	}
+	return ACCEL_OK;
+}
+
+static void print_boxes(const struct answer *answer)
+{
+	for (const accel_box *box = answer->boxes; box < answer->boxes + answer->box_count; box++)
 		print_line("  %5.1f%%  %-20s  (%.0f, %.0f) to (%.0f, %.0f)", 100 * box->score,
-			   class_name(&answer->network->labels, box->label).text, box->left,
+			   class_name(&answer->network->recipe.labels, box->label).text, box->left,
 			   box->top, box->right, box->bottom);
-	if (!count)
+	if (!answer->box_count)
 		print_line("  no boxes");
-	free(boxes);
-	return true;
+}
+
+/* CTC's classes are a blank, the characters, and up to two spaces that a list does not show. */
+static bool is_text_line(const accel_tensor *output, const struct strings *characters)
+{
+	const int64_t *dims = output->shape.dims;
+
+	return characters->count && output->shape.rank == 3 && dims[0] == 1 && dims[1] > 1 &&
+	       dims[2] > characters->count && dims[2] <= characters->count + 3;
+}
+
+static char *decode_text_line(const accel_tensor *output, const struct strings *characters)
+{
+	size_t classes = output->shape.dims[2], previous = 0, length;
+	char *text = NULL;
+	FILE *stream = need(open_memstream(&text, &length));
+
+	for (size_t start = 0; start < tensor_count(output); start += classes) {
+		size_t best = tensor_largest(output, start, 1, classes);
+		bool listed = best && best <= (size_t)characters->count;
+
+		if (best && best != previous)
+			fputs(listed && *characters->items[best - 1] ? characters->items[best - 1]
+								     : " ",
+			      stream);
+		previous = best;
+	}
+	fclose(stream);
+	return need(text);
+}
+
+static void print_and_free(char *text)
+{
+	print_line("  %s", text);
+	free(text);
 }
 
 static void print_tensor(const char *name, const accel_tensor *tensor)
@@ -147,15 +201,22 @@ static void print_tensor(const char *name, const accel_tensor *tensor)
 
 accel_status answer_print(const struct answer *answer, accel_error *error)
 {
-	bool wants_classes =
-		answer->image->pixels || answer->network->labels.count || answer->options->top;
+	const struct recipe *recipe = &answer->network->recipe;
+	const accel_tensor *first = &answer->outputs[0];
+	bool wants_classes = answer->image->pixels || recipe->labels.count || answer->options->top;
+	bool alone = answer->output_count == 1;
 
-	if (print_boxes(answer))
-		return ACCEL_OK;
-	if (wants_classes && answer->output_count == 1 && is_vector(&answer->outputs[0]))
-		return print_classes(answer, &answer->outputs[0], error);
-	for (int i = 0; i < answer->output_count; i++)
-		print_tensor(accel_model_output(answer->network->model, i)->name,
-			     &answer->outputs[i]);
+	if (answer->boxes)
+		print_boxes(answer);
+	else if (alone && recipe->task == TASK_FORMULA && first->dtype == ACCEL_INT64)
+		print_and_free(formula_from_tokens(first, &recipe->labels));
+	else if (alone && is_text_line(first, &recipe->labels))
+		print_and_free(decode_text_line(first, &recipe->labels));
+	else if (alone && wants_classes && is_vector(first) && first->dtype != ACCEL_INT64)
+		return print_classes(answer, first, error);
+	else
+		for (int i = 0; i < answer->output_count; i++)
+			print_tensor(accel_model_output(answer->network->model, i)->name,
+				     &answer->outputs[i]);
 	return ACCEL_OK;
 }

@@ -12,15 +12,12 @@ struct answer {
 	const struct image *image; /* no pixels if the input was an array */
 	const accel_tensor *outputs;
 	int output_count;
+	/* In the image's pixels. NULL if the outputs are not boxes; the owner frees them. */
+	accel_box *boxes;
+	int box_count;
 };
 
-struct box {
-	float left, top, right, bottom, score;
-	int label;
-};
-
-/* False if the outputs are not boxes. Otherwise the caller frees them. */
-bool answer_boxes(const struct answer *answer, struct box **boxes, int *count);
+accel_status answer_find_boxes(struct answer *answer, accel_error *error);
 accel_status answer_print(const struct answer *answer, accel_error *error);
 accel_status answer_draw(const struct answer *answer, const char *path, accel_error *error);
 

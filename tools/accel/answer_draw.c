@@ -42,7 +42,7 @@ static int clamp_pixel(float position, int size)
 	return (int)fminf(fmaxf(position, 0), (float)(size - 1));
 }
 
-static void draw_box(struct image *picture, const struct box *box)
+static void draw_box(struct image *picture, const accel_box *box)
 {
 	int thickness = 1 + MAX(picture->width, picture->height) / 400;
 	int left = clamp_pixel(box->left, picture->width);
@@ -78,21 +78,12 @@ static bool find_map(const accel_tensor *tensor, struct map *map)
 	return map->height > 1 && map->width > 1;
 }
 
-static double map_value(const struct map *map, int64_t channel, size_t pixel)
-{
-	return tensor_element(map->tensor, channel * map->channel_step + pixel * map->pixel_step);
-}
-
 static int64_t map_class(const struct map *map, size_t pixel)
 {
-	int64_t best = 0;
-
 	if (map->channels == 1)
-		return (int32_t)fmin(fmax(map_value(map, 0, pixel), 0), INT32_MAX);
-	for (int64_t channel = 1; channel < map->channels; channel++)
-		if (map_value(map, channel, pixel) > map_value(map, best, pixel))
-			best = channel;
-	return best;
+		return (int32_t)fmin(fmax(tensor_element(map->tensor, pixel), 0), INT32_MAX);
+	return (int64_t)tensor_largest(map->tensor, pixel * map->pixel_step, map->channel_step,
+				       map->channels);
 }
 
 static void draw_levels(struct image *picture, const struct map *map)
@@ -101,11 +92,11 @@ static void draw_levels(struct image *picture, const struct map *map)
 	double least = INFINITY, most = -INFINITY;
 
 	for (size_t pixel = 0; pixel < count; pixel++) {
-		least = fmin(least, map_value(map, 0, pixel));
-		most = fmax(most, map_value(map, 0, pixel));
+		least = fmin(least, tensor_element(map->tensor, pixel));
+		most = fmax(most, tensor_element(map->tensor, pixel));
 	}
 	for (size_t pixel = 0; pixel < count; pixel++)
-		level_colour((map_value(map, 0, pixel) - least) / (most - least),
+		level_colour((tensor_element(map->tensor, pixel) - least) / (most - least),
 			     picture->pixels + pixel * 3);
 }
 
@@ -154,17 +145,14 @@ static accel_status draw_map(const struct answer *answer, struct image *picture,
 static accel_status draw(const struct answer *answer, struct image *picture, accel_error *error)
 {
 	const struct image *photo = answer->image;
-	struct box *boxes;
-	int count;
 
-	if (!photo->pixels || !answer_boxes(answer, &boxes, &count))
+	if (!photo->pixels || !answer->boxes)
 		return draw_map(answer, picture, error);
 	*picture = *photo;
 	picture->pixels = allocate((size_t)photo->width * photo->height, 3);
 	memcpy(picture->pixels, photo->pixels, (size_t)photo->width * photo->height * 3);
-	while (count--)
-		draw_box(picture, &boxes[count]);
-	free(boxes);
+	for (int i = answer->box_count - 1; i >= 0; i--)
+		draw_box(picture, &answer->boxes[i]);
 	return ACCEL_OK;
 }
 

@@ -73,6 +73,22 @@ double tensor_element(const accel_tensor *tensor, size_t index)
 	return NAN;
 }
 
+size_t tensor_largest(const accel_tensor *tensor, size_t start, size_t step, size_t count)
+{
+	double largest = -INFINITY;
+	size_t best = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		double value = tensor_element(tensor, start + i * step);
+
+		if (value > largest) {
+			largest = value;
+			best = i;
+		}
+	}
+	return best;
+}
+
 accel_tensor tensor_to_float32(const accel_tensor *tensor)
 {
 	size_t count = tensor_count(tensor);

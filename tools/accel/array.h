@@ -29,6 +29,8 @@ void arrays_release(struct arrays *arrays);
 
 size_t tensor_count(const accel_tensor *tensor);
 double tensor_element(const accel_tensor *tensor, size_t index);
+/* Which is the largest of `count` elements, `step` apart. */
+size_t tensor_largest(const accel_tensor *tensor, size_t start, size_t step, size_t count);
 /* Of any type, into memory that the caller frees. */
 accel_tensor tensor_to_float32(const accel_tensor *tensor);
 

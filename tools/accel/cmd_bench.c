@@ -193,7 +193,7 @@ const struct command bench_command = {
 		"filled with noise. On the software device the times are this CPU's: for those\n"
 		"of a board, see 'accel inspect'.",
 	.example = "accel bench resnet18.accel --runs 100 --json",
-	.options = OPTION(INPUT) | OPTION(RUNS) | OPTION(JSON) | SHAPE_OPTIONS |
+	.options = OPTION(INPUT) | OPTION(RUNS) | SAMPLING_OPTIONS | OPTION(JSON) | SHAPE_OPTIONS |
 		   PREPROCESSING_OPTIONS | DEVICE_OPTIONS,
 	.least_arguments = 1,
 	.most_arguments = 1,

@@ -31,6 +31,8 @@ static accel_status compile_network(struct network *network, struct samples *sam
 {
 	accel_compile_options compile_options = { .size = sizeof(compile_options),
 						  .target = options->target };
+	accel_status status;
+	char *metadata;
 
 	TRY(check_output(options->arguments[0], options->output, error));
 	TRY(network_open(network, options->arguments[0], "cpu", options, error));
@@ -38,7 +40,10 @@ static accel_status compile_network(struct network *network, struct samples *sam
 		TRY(samples_find(samples, network, options, error));
 		compile_options.calibration = &samples->library;
 	}
-	TRY(accel_compile(network->model, &compile_options, options->output, error));
+	compile_options.metadata = metadata = recipe_to_metadata(&network->recipe);
+	status = accel_compile(network->model, &compile_options, options->output, error);
+	free(metadata);
+	TRY(status);
 	note("wrote %s; 'accel inspect' shows what runs where", options->output);
 	return ACCEL_OK;
 }
@@ -61,11 +66,12 @@ const struct command compile_command = {
 	.description =
 		"Compiles a model for the ODPU. A float model needs --calibrate: some dozens of\n"
 		"typical inputs. A model that is already quantised needs none. The preprocessing\n"
-		"is stored in the file, which runs on every target.",
+		"and the labels are stored in the file, which runs on every target.",
 	.example = "accel compile resnet18.onnx -o resnet18.accel --calibrate photos/ \\\n"
 		   "      --mean 123.7,116.3,103.5 --std 58.4,57.1,57.4 --resize crop",
 	.options = OPTION(OUTPUT) | OPTION(CALIBRATE) | OPTION(MAX_SAMPLES) | OPTION(TARGET) |
-		   OPTION(INPUT) | SHAPE_OPTIONS | PREPROCESSING_OPTIONS | OPTION(THREADS),
+		   OPTION(INPUT) | RECIPE_OPTIONS | SHAPE_OPTIONS | PREPROCESSING_OPTIONS |
+		   OPTION(THREADS),
 	.required_options = OPTION(OUTPUT),
 	.least_arguments = 1,
 	.most_arguments = 1,

@@ -32,16 +32,54 @@ static accel_status write_outputs(const struct answer *answer, const char *folde
 	return status;
 }
 
+static accel_status write_trace(const accel_session *session, const char *path, accel_error *error)
+{
+	struct output_file file;
+	accel_status status;
+	char *json;
+
+	TRY(output_file_open(&file, path, error));
+	status = accel_session_trace(session, &json, error);
+	if (!status) {
+		fputs(json, file.stream);
+		accel_free(json);
+	}
+	return output_file_close(&file, status, error);
+}
+
+static accel_status present(const struct runner *runner, struct answer *answer, const char *file,
+			    accel_error *error)
+{
+	const struct options *options = runner->options;
+
+	if (options->out_dir) {
+		char *folder = format_string("%s/%s", options->out_dir,
+					     file && runner->file_count > 1 ? basename(file) : ".");
+		accel_status status = write_outputs(answer, folder, error);
+
+		free(folder);
+		TRY(status);
+	}
+	if (options->trace)
+		TRY(write_trace(runner->network.session, options->trace, error));
+	TRY(answer_find_boxes(answer, error));
+	if (options->draw)
+		TRY(answer_draw(answer, options->draw, error));
+	if (file)
+		print_line("%s", file);
+	return answer_print(answer, error);
+}
+
 /* `file` is NULL if --input gives everything. */
 static accel_status run_once(struct runner *runner, const char *file, accel_error *error)
 {
-	const struct options *options = runner->options;
 	const struct network *network = &runner->network;
 	struct answer answer = { .network = network,
-				 .options = options,
+				 .options = runner->options,
 				 .image = &runner->current.image,
 				 .outputs = runner->outputs,
 				 .output_count = accel_model_output_count(network->model) };
+	accel_status status;
 
 	if (file) {
 		source_release(&runner->current);
@@ -52,29 +90,17 @@ static accel_status run_once(struct runner *runner, const char *file, accel_erro
 	TRY(accel_session_run(network->session, ACCEL_NO_TIMEOUT, error));
 	for (int i = 0; i < answer.output_count; i++)
 		TRY(accel_session_get_output(network->session, i, &runner->outputs[i], error));
-
-	if (options->out_dir) {
-		char *folder = runner->file_count > 1
-				       ? format_string("%s/%s", options->out_dir, basename(file))
-				       : need(strdup(options->out_dir));
-		accel_status status = write_outputs(&answer, folder, error);
-
-		free(folder);
-		TRY(status);
-	}
-	if (options->draw)
-		TRY(answer_draw(&answer, options->draw, error));
-	if (file)
-		print_line("%s", file);
-	return answer_print(&answer, error);
+	status = present(runner, &answer, file, error);
+	free(answer.boxes);
+	return status;
 }
 
 static accel_status check_files(const struct runner *runner, accel_error *error)
 {
 	char **files = runner->files;
 
-	if (runner->options->draw && runner->file_count > 1)
-		return fail(error, "--draw makes one picture, so give one image");
+	if (runner->options->given & (OPTION(DRAW) | OPTION(TRACE)) && runner->file_count > 1)
+		return fail(error, "--draw and --trace write one file each, so give one image");
 	for (int i = 0; i < runner->file_count && runner->options->out_dir; i++)
 		for (int j = 0; j < i; j++)
 			if (strcmp(basename(files[i]), basename(files[j])) == 0)
@@ -125,11 +151,11 @@ const struct command run_command = {
 	.summary = "run a model on images or arrays",
 	.description =
 		"Runs a model once for each JPEG or PNG image, or once on the arrays of --input.\n"
-		"Prints the best classes, the boxes, or a summary of each output. With several\n"
+		"Prints the best classes, boxes, text, or a summary of each output. With several\n"
 		"images, --out-dir gets a folder for each, with the image's name.",
 	.example = "accel run resnet18.accel cat.jpg --labels labels.txt",
-	.options = OPTION(INPUT) | OPTION(OUT_DIR) | OPTION(LABELS) | OPTION(TOP) |
-		   OPTION(THRESHOLD) | OPTION(DRAW) | SHAPE_OPTIONS | PREPROCESSING_OPTIONS |
+	.options = OPTION(INPUT) | OPTION(OUT_DIR) | RECIPE_OPTIONS | OPTION(TOP) | OPTION(DRAW) |
+		   OPTION(TRACE) | SAMPLING_OPTIONS | SHAPE_OPTIONS | PREPROCESSING_OPTIONS |
 		   DEVICE_OPTIONS,
 	.least_arguments = 1,
 	.most_arguments = INT_MAX,

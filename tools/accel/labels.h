@@ -6,6 +6,7 @@
 #include "tools/accel/util.h"
 
 #define MAX_LABELS (1 << 20)
+#define MAX_LABEL_BYTES 255
 
 /* The file's data is followed by a zero. `labels` starts empty, and ends as UTF-8. */
 accel_status labels_decode(const struct bytes *file, struct strings *labels, accel_error *error);

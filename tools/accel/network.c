@@ -4,11 +4,15 @@
 #include <elf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "tools/accel/array.h"
 #include "tools/accel/labels.h"
 #include "tools/accel/terminal.h"
 
-bool is_compiled_model(const char *path)
+#define MAX_CONFIG_BYTES (16 << 20)
+
+static bool is_compiled_model(const char *path)
 {
 	accel_error ignored;
 	struct bytes head;
@@ -30,6 +34,96 @@ static accel_status read_stored_preprocessing(const char *path, accel_preprocess
 	return ACCEL_OK;
 }
 
+/* NULL unless `model` names a Paddle program that has one. */
+static char *find_paddle_config(const char *model)
+{
+	const char *name = basename(model), *suffix = strrchr(name, '.');
+	char *path = NULL;
+
+	if (is_folder(model))
+		path = format_string("%s/inference.yml", model);
+	else if (suffix && strcasecmp(suffix, ".json") == 0)
+		path = format_string("%.*sinference.yml", (int)(name - model), model);
+	if (path && access(path, F_OK) == 0)
+		return path;
+	free(path);
+	return NULL;
+}
+
+static accel_status read_paddle_config(struct network *network, accel_preprocessing *preprocessing,
+				       struct image_size *size, accel_error *error)
+{
+	char *path = find_paddle_config(network->path);
+	struct bytes file = { 0 };
+	accel_status status = path ? read_file(path, MAX_CONFIG_BYTES, &file, error) : ACCEL_OK;
+
+	if (file.data) {
+		status = file.size == MAX_CONFIG_BYTES
+				 ? fail(error, "over the limit of %d bytes", MAX_CONFIG_BYTES)
+				 : paddle_config_decode(&file, &network->recipe, preprocessing,
+							size, error);
+		add_context(status, error, path);
+	}
+	free(file.data);
+	free(path);
+	return status;
+}
+
+static const accel_port *find_image_port(const accel_model *model)
+{
+	for (int i = 0; i < accel_model_input_count(model); i++)
+		if (accel_model_input(model, i)->takes_images)
+			return accel_model_input(model, i);
+	return NULL;
+}
+
+struct image_size network_image_size(const struct network *network)
+{
+	const accel_port *port = find_image_port(network->model);
+	const int64_t *dims;
+
+	if (!port || port->usual_shape.rank != 4)
+		return (struct image_size){ -1, -1 };
+	dims = port->usual_shape.dims;
+	if (dims[1] != 1 && dims[1] != 3)
+		return (struct image_size){ (int)dims[2], (int)dims[1] };
+	return (struct image_size){ (int)dims[3], (int)dims[2] };
+}
+
+/* Only the opened model tells whether it leaves the size to inference.yml, and for which input. */
+static accel_status reopen_at_size(struct network *network, accel_model_options model_options,
+				   struct image_size size, accel_error *error)
+{
+	const accel_port *port = find_image_port(network->model);
+	accel_input_shape input;
+	accel_model *model;
+
+	if (!port || port->usual_shape.rank != 4 || shape_is_known(&port->usual_shape))
+		return ACCEL_OK;
+	input = (accel_input_shape){ port->name, port->usual_shape };
+	input.shape.dims[2] = size.height;
+	input.shape.dims[3] = size.width;
+	model_options.shapes = &input;
+	model_options.shape_count = 1;
+	TRY(accel_model_open(network->path, &model_options, &model, error));
+	accel_model_close(network->model);
+	network->model = model;
+	return ACCEL_OK;
+}
+
+static accel_status apply_recipe_options(struct recipe *recipe, const struct options *options,
+					 accel_error *error)
+{
+	if (options->given & OPTION(BOXES))
+		recipe->task = (enum task)options->boxes;
+	if (options->given & OPTION(THRESHOLD))
+		recipe->threshold = options->threshold;
+	if (!options->labels)
+		return ACCEL_OK;
+	strings_release(&recipe->labels);
+	return labels_read(options->labels, &recipe->labels, error);
+}
+
 accel_status network_open(struct network *network, const char *path, const char *device,
 			  const struct options *options, accel_error *error)
 {
@@ -41,19 +135,25 @@ accel_status network_open(struct network *network, const char *path, const char 
 		.shape_count = options->shape_names.count,
 		.outputs = (const char *const *)options->outputs.items,
 		.output_count = options->outputs.count,
+		.preprocessing = &preprocessing,
 		.threads = options->threads,
 	};
+	struct image_size size = { 0 };
 
 	network->path = path;
-	if (options->labels)
-		TRY(labels_read(options->labels, &network->labels, error));
-	if (options->given & PREPROCESSING_OPTIONS) {
-		if (is_compiled_model(path))
-			TRY(read_stored_preprocessing(path, &preprocessing, error));
-		options_apply_preprocessing(options, &preprocessing);
-		model_options.preprocessing = &preprocessing;
-	}
-	return accel_model_open(path, &model_options, &network->model, error);
+	network->recipe = DEFAULT_RECIPE;
+	if (!is_compiled_model(path))
+		TRY(read_paddle_config(network, &preprocessing, &size, error));
+	else if (options->given & PREPROCESSING_OPTIONS)
+		TRY(read_stored_preprocessing(path, &preprocessing, error));
+	else
+		model_options.preprocessing = NULL;
+	options_apply_preprocessing(options, &preprocessing);
+	TRY(accel_model_open(path, &model_options, &network->model, error));
+	if (size.width && size.height && !model_options.shape_count)
+		TRY(reopen_at_size(network, model_options, size, error));
+	recipe_from_metadata(&network->recipe, accel_model_metadata(network->model));
+	return apply_recipe_options(&network->recipe, options, error);
 }
 
 static void say_where(const accel_model *model)
@@ -72,15 +172,21 @@ static void say_where(const accel_model *model)
 accel_status network_start(struct network *network, const struct options *options,
 			   accel_error *error)
 {
+	accel_session_options session_options = { .size = sizeof(session_options),
+						  .seed = options->seed,
+						  .greedy = !!(options->given & OPTION(GREEDY)),
+						  .trace = !!options->trace };
+
 	TRY(network_open(network, options->arguments[0], options->device, options, error));
 	if (!options->device || strcmp(options->device, "auto") == 0)
 		say_where(network->model);
-	return accel_session_create(network->model, &network->session, error);
+	TRY(accel_session_create(network->model, &network->session, error));
+	return accel_session_configure(network->session, &session_options, error);
 }
 
 void network_close(struct network *network)
 {
 	accel_session_destroy(network->session);
 	accel_model_close(network->model);
-	strings_release(&network->labels);
+	strings_release(&network->recipe.labels);
 }

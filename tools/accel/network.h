@@ -4,13 +4,14 @@
 #define TOOLS_ACCEL_NETWORK_H
 
 #include "tools/accel/options.h"
+#include "tools/accel/recipe.h"
 
 /* Zero-initialise it, and close it even if opening fails. */
 struct network {
 	const char *path;
 	accel_model *model;
 	accel_session *session;
-	struct strings labels;
+	struct recipe recipe;
 };
 
 /* `device` is as in accel_model_options. */
@@ -21,6 +22,7 @@ accel_status network_start(struct network *network, const struct options *option
 			   accel_error *error);
 void network_close(struct network *network);
 
-bool is_compiled_model(const char *path);
+/* The usual size of the first input that takes images; -1 where it follows the image. */
+struct image_size network_image_size(const struct network *network);
 
 #endif

@@ -27,8 +27,13 @@ static const struct option_info {
 	[OPTION_OUT_DIR] = { "out-dir", "DIR", "write output_0.npy, output_1.npy, ... there" },
 	[OPTION_LABELS] = { "labels", "FILE", "class names, one to a line or as JSON" },
 	[OPTION_TOP] = { "top", "N", "how many classes to print (default 5)" },
+	[OPTION_BOXES] = { "boxes", "yolox|yolov8|yolov5",
+			   "decode the output as this kind of detector's" },
 	[OPTION_THRESHOLD] = { "threshold", "SCORE", "the least score of a box (default 0.5)" },
 	[OPTION_DRAW] = { "draw", "FILE", "draw the boxes, class map or depth map as a PNG" },
+	[OPTION_TRACE] = { "trace", "FILE", "write the run's timeline as JSON for Perfetto" },
+	[OPTION_SEED] = { "seed", "N", "the seed of a model that samples (default 0)" },
+	[OPTION_GREEDY] = { "greedy", NULL, "in place of sampling, take the likeliest token" },
 	[OPTION_RUNS] = { "runs", "N", "how many runs to time (default: about two seconds)" },
 	[OPTION_JSON] = { "json", NULL, "print JSON" },
 	[OPTION_LAYERS] = { "layers", NULL, "list every layer" },
@@ -43,6 +48,11 @@ static const struct option_info {
 			    "how an image is fitted (default stretch)" },
 	[OPTION_FILL] = { "fill", "A,B,C", "the pixel around a letterbox (default 0)" },
 	[OPTION_ANCHOR] = { "anchor", "centre|top-left", "where a letterbox puts the image" },
+	[OPTION_CROP_FRACTION] = { "crop-fraction", "F",
+				   "the part of each side that a crop keeps (default 1)" },
+	[OPTION_MAX_SIDE] = { "max-side", "N", "if the size follows the image, at most this" },
+	[OPTION_SIZE_MULTIPLE] = { "size-multiple", "N",
+				   "if the size follows the image, a multiple of this" },
 	[OPTION_DEVICE] = { "device", "DEVICE",
 			    "auto, sim, sim:TARGET, cpu, all, or such as /dev/accel0" },
 	[OPTION_THREADS] = { "threads", "N", "CPU threads (default: one for each core)" },
@@ -55,7 +65,7 @@ static accel_status parse_count(const char *text, int least, int *count, accel_e
 	long long value = strtoll(text, &end, 10);
 
 	if (end == text || *end || value < least || value > INT_MAX)
-		return fail(error, "expected a whole number of at least %d", least);
+		return fail(error, "expected a whole number from %d to %d", least, INT_MAX);
 	*count = (int)value;
 	return ACCEL_OK;
 }
@@ -196,6 +206,14 @@ static accel_status set_option(struct options *options, enum option_id id, const
 	case OPTION_DRAW:
 		options->draw = value;
 		break;
+	case OPTION_BOXES:
+		options->boxes = choice;
+		break;
+	case OPTION_TRACE:
+		options->trace = value;
+		break;
+	case OPTION_SEED:
+		return parse_count(value, 0, &options->seed, error);
 	case OPTION_RUNS:
 		return parse_count(value, 1, &options->runs, error);
 	case OPTION_HTML:
@@ -220,6 +238,15 @@ static accel_status set_option(struct options *options, enum option_id id, const
 	case OPTION_ANCHOR:
 		preprocessing->anchor = (accel_anchor)choice;
 		break;
+	case OPTION_CROP_FRACTION:
+		if (!parse_numbers(value, &preprocessing->crop_fraction, 1) ||
+		    preprocessing->crop_fraction <= 0 || preprocessing->crop_fraction > 1)
+			return fail(error, "expected a number above 0 and up to 1, such as 0.875");
+		break;
+	case OPTION_MAX_SIDE:
+		return parse_count(value, 0, &preprocessing->max_side, error);
+	case OPTION_SIZE_MULTIPLE:
+		return parse_count(value, 0, &preprocessing->size_multiple, error);
 	case OPTION_DEVICE:
 		options->device = value;
 		break;
@@ -321,6 +348,12 @@ void options_apply_preprocessing(const struct options *options, accel_preprocess
 		memcpy(preprocessing->fill, given->fill, sizeof(given->fill));
 	if (options->given & OPTION(ANCHOR))
 		preprocessing->anchor = given->anchor;
+	if (options->given & OPTION(CROP_FRACTION))
+		preprocessing->crop_fraction = given->crop_fraction;
+	if (options->given & OPTION(MAX_SIDE))
+		preprocessing->max_side = given->max_side;
+	if (options->given & OPTION(SIZE_MULTIPLE))
+		preprocessing->size_multiple = given->size_multiple;
 }
 
 void options_release(struct options *options)

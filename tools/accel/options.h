@@ -15,8 +15,12 @@ enum option_id {
 	OPTION_OUT_DIR,
 	OPTION_LABELS,
 	OPTION_TOP,
+	OPTION_BOXES,
 	OPTION_THRESHOLD,
 	OPTION_DRAW,
+	OPTION_TRACE,
+	OPTION_SEED,
+	OPTION_GREEDY,
 	OPTION_RUNS,
 	OPTION_JSON,
 	OPTION_LAYERS,
@@ -30,6 +34,9 @@ enum option_id {
 	OPTION_RESIZE,
 	OPTION_FILL,
 	OPTION_ANCHOR,
+	OPTION_CROP_FRACTION,
+	OPTION_MAX_SIDE,
+	OPTION_SIZE_MULTIPLE,
 	OPTION_DEVICE,
 	OPTION_THREADS,
 	OPTION_HELP,
@@ -39,9 +46,12 @@ enum option_id {
 /* Sets of options are bit masks. */
 #define OPTION(name) (1ULL << OPTION_##name)
 #define SHAPE_OPTIONS (OPTION(SHAPE) | OPTION(OUTPUTS))
+#define RECIPE_OPTIONS (OPTION(LABELS) | OPTION(BOXES) | OPTION(THRESHOLD))
+#define SAMPLING_OPTIONS (OPTION(SEED) | OPTION(GREEDY))
 #define DEVICE_OPTIONS (OPTION(DEVICE) | OPTION(THREADS))
-#define PREPROCESSING_OPTIONS \
-	(OPTION(MEAN) | OPTION(STD) | OPTION(BGR) | OPTION(RESIZE) | OPTION(FILL) | OPTION(ANCHOR))
+#define PREPROCESSING_OPTIONS                                                       \
+	(OPTION(MEAN) | OPTION(STD) | OPTION(BGR) | OPTION(RESIZE) | OPTION(FILL) | \
+	 OPTION(ANCHOR) | OPTION(CROP_FRACTION) | OPTION(MAX_SIDE) | OPTION(SIZE_MULTIPLE))
 
 /* Zero-initialise it. `given` alone records an option that has no value. */
 struct options {
@@ -49,11 +59,11 @@ struct options {
 	char **arguments;
 	int argument_count;
 
-	const char *output, *samples, *target, *out_dir, *labels, *draw, *html, *device;
+	const char *output, *samples, *target, *out_dir, *labels, *draw, *trace, *html, *device;
 	struct strings inputs, outputs, shape_names;
 	accel_input_shape *shapes; /* as many as shape_names */
 	accel_preprocessing preprocessing;
-	int max_samples, top, runs, threads;
+	int max_samples, top, boxes, seed, runs, threads;
 	float threshold;
 };
 

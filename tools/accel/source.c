@@ -26,8 +26,14 @@ bool is_source(const char *path)
 	return known;
 }
 
-static accel_status decode(struct source *source, const struct bytes *file, accel_error *error)
+static accel_status decode(struct source *source, const struct bytes *file, enum task task,
+			   accel_error *error)
 {
+	/* Rendered formulas are often black on transparent black. */
+	if (is_image(file) && task == TASK_FORMULA) {
+		TRY(image_decode(file, ALPHA_ON_WHITE, &source->image, error));
+		return formula_prepare(&source->image, error);
+	}
 	if (is_image(file))
 		return image_decode(file, ALPHA_IGNORED, &source->image, error);
 	if (starts_with(file, NPY_MAGIC))
@@ -115,7 +121,7 @@ accel_status source_read(struct source *source, const struct network *network, c
 	source->path = path;
 	source->image_input = input;
 	TRY(read_file(path, SIZE_MAX / 2, &file, error));
-	status = decode(source, &file, error);
+	status = decode(source, &file, network->recipe.task, error);
 	free(file.data);
 	if (!status && source->arrays.count)
 		status = match_arrays(source, network->model, input, error);
