@@ -107,6 +107,30 @@ int grid_resolve(const struct node *node, enum resize_mode *mode, enum grid_padd
 /* Along one axis of one of RoiAlign's bins. */
 #define MAX_BIN_SAMPLES 1024
 
+/* A tensor [batch, count, tokens, size], or [batch, tokens, count * size]. */
+struct heads {
+	int64_t batch, count, tokens, size;
+	int64_t head_step, token_step;
+};
+
+/* Attention's inputs after the queries, keys and values. */
+enum {
+	ATTENTION_MASK = 3,
+	ATTENTION_PAST, /* keys, then values */
+	ATTENTION_LENGTHS = 6
+};
+
+/* The attribute that is named counts the heads of a tensor of rank 3. */
+int heads_resolve(const struct node *node, const struct tensor *tensor, const char *count_name,
+		  struct heads *heads, struct error *error);
+
+/* Heads are counted through the batch. */
+static inline int64_t head_offset(const struct heads *heads, int64_t head, int64_t token)
+{
+	return head / heads->count * heads->count * heads->tokens * heads->size +
+	       head % heads->count * heads->head_step + token * heads->token_step;
+}
+
 #define EINSUM_INPUTS 3
 #define EINSUM_LOOPS (2 * MAX_RANK)
 

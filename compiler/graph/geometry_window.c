@@ -24,8 +24,9 @@ static int read_list(const struct node *node, const char *name, int count, int64
 				    count);
 	for (int i = 0; i < length; i++) {
 		if (given[i] < least || given[i] > MAX_WINDOW_VALUE)
-			return node_invalid(node, error, "%s has %" PRId64 ", which is out of range",
-					    name, given[i]);
+			return node_invalid(node, error,
+					    "%s has %" PRId64 ", which is out of range", name,
+					    given[i]);
 		values[i] = given[i];
 	}
 	return 0;
@@ -36,7 +37,8 @@ static int resolve_taps(const struct node *node, int rank, int64_t *taps, struct
 	struct shape weights = shape_unknown(rank + 2);
 
 	TRY(read_list(node, "kernel_shape", rank, 1, &weights.dims[2], error));
-	if (node->op == OP_CONV || node->op == OP_CONV_TRANSPOSE)
+	if (node->op == OP_CONV || node->op == OP_CONV_TRANSPOSE || node->op == OP_CONV_INTEGER ||
+	    node->op == OP_DEFORM_CONV)
 		TRY(check_shape(node, 1, &weights, error));
 	else if (weights.dims[2] < 0)
 		return node_invalid(node, error, "kernel_shape is missing");
@@ -99,6 +101,7 @@ static int resolve_sliding(const struct node *node, struct window *window, struc
 	int64_t requested[MAX_SPATIAL_RANK] = { UNKNOWN, UNKNOWN, UNKNOWN };
 	int64_t taps[MAX_SPATIAL_RANK], pads[2 * MAX_SPATIAL_RANK] = { 0 };
 	int64_t extra[MAX_SPATIAL_RANK] = { 0 };
+	int first = node->op == OP_DEFORM_CONV || node->op == OP_MAX_UNPOOL ? 2 : 1;
 	int rank = window->rank, mode;
 
 	TRY(check_choice(node, "auto_pad", modes, &mode, error));
@@ -112,7 +115,7 @@ static int resolve_sliding(const struct node *node, struct window *window, struc
 	for (int i = 0; i < rank; i++) {
 		struct window_axis *axis = &window->axes[i];
 
-		*axis = (struct window_axis){ .input = node->inputs[0]->shape.dims[1 + i],
+		*axis = (struct window_axis){ .input = node->inputs[0]->shape.dims[first + i],
 					      .output = UNKNOWN,
 					      .taps = taps[i],
 					      .stride = strides[i],
@@ -139,10 +142,13 @@ int window_resolve(const struct node *node, struct window *window, struct error 
 	const struct shape *input = &node->inputs[0]->shape;
 	bool integer_conv = node->op == OP_Q_CONV || node->op == OP_Q_DEPTHWISE;
 	bool global = node->op == OP_GLOBAL_MAX_POOL || node->op == OP_GLOBAL_AVERAGE_POOL ||
+		      node->op == OP_GLOBAL_LP_POOL ||
 		      (node->op == OP_Q_POOL && attr_int(node, "global", 0));
 
-	*window = (struct window){ .transposed = node->op == OP_CONV_TRANSPOSE ||
-						 (integer_conv && attr_int(node, "transposed", 0)) };
+	*window =
+		(struct window){ .transposed = node->op == OP_CONV_TRANSPOSE ||
+					       node->op == OP_MAX_UNPOOL ||
+					       (integer_conv && attr_int(node, "transposed", 0)) };
 	if (integer_conv && !attr_find(node, "kernel_shape"))
 		return 0;
 	if (input->rank < (global ? 2 : 3) || input->rank > MAX_SPATIAL_RANK + 2)

@@ -25,6 +25,12 @@
 
 /* Every dimension is unknown; the rank may be too. */
 struct shape shape_unknown(int rank);
+
+static inline int64_t last_dim(const struct shape *shape)
+{
+	return shape->rank > 0 ? shape->dims[shape->rank - 1] : UNKNOWN;
+}
+
 /* Of the dimensions from `first` up to `end`; UNKNOWN if one of them is. */
 int64_t shape_product(const struct shape *shape, int first, int end);
 void shape_append(struct shape *shape, const struct shape *source, int first, int end);
@@ -65,6 +71,10 @@ int check_shape(const struct node *node, int index, struct shape *shape, struct 
 /* Whether the input broadcasts to `shape` without enlarging it. */
 int check_broadcasts_to(const struct node *node, int index, const struct shape *shape,
 			struct error *error);
+/* Checks a convolution's weights against its groups and its input, and counts its outputs. */
+int check_filters(const struct node *node, const struct shape *weights, int64_t channels,
+		  int64_t *outputs, struct error *error);
+
 #define SHAPE_OF(...) (&(struct shape){ ARRAY_SIZE(((int64_t[]){ __VA_ARGS__ })), { __VA_ARGS__ } })
 
 /* A short list of integers that an input holds. */

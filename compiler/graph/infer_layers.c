@@ -3,11 +3,6 @@
 #include "compiler/graph/geometry.h"
 #include "compiler/graph/infer.h"
 
-static int64_t channels_of(const struct tensor *tensor)
-{
-	return tensor->shape.rank > 0 ? tensor->shape.dims[tensor->shape.rank - 1] : UNKNOWN;
-}
-
 /* The input's shape, with the window's output sizes. */
 static int window_shape(const struct node *node, struct shape *shape, struct error *error)
 {
@@ -22,37 +17,70 @@ static int window_shape(const struct node *node, struct shape *shape, struct err
 	return 0;
 }
 
-int infer_conv(struct node *node, struct error *error)
+int check_filters(const struct node *node, const struct shape *weights, int64_t channels,
+		  int64_t *outputs, struct error *error)
 {
-	int64_t groups = attr_int(node, "group", 1), inputs, outputs;
-	struct shape shape, weights;
+	int64_t groups = attr_int(node, "group", 1), whole = weights->dims[0], inputs;
+	bool transposed = node->op == OP_CONV_TRANSPOSE;
 
-	TRY(check_same_types(node, 1, 2, error));
-	TRY(window_shape(node, &shape, error));
-	if (shape.rank < 0)
-		return infer_unknown_output(node, 0, node->inputs[0]->dtype,
-					    node->inputs[1]->shape.rank);
-	weights = shape_unknown(shape.rank);
-	TRY(check_shape(node, 1, &weights, error));
-	if (groups < 1 || !weights.dims[0] || !weights.dims[1] ||
-	    (weights.dims[0] > 0 && weights.dims[0] % groups))
+	if (groups < 1 || !whole || !weights->dims[1] || (whole > 0 && whole % groups))
 		return node_invalid(node, error,
 				    "weights of shape %s do not form %" PRId64 " groups",
-				    shape_format(&weights).text, groups);
-	inputs = dim_multiply(weights.dims[1], groups);
-	outputs = weights.dims[0];
-	if (node->op == OP_CONV_TRANSPOSE) {
-		outputs = inputs;
-		inputs = weights.dims[0];
-	}
-	if (!dim_merge(&inputs, channels_of(node->inputs[0])))
+				    shape_format(weights).text, groups);
+	inputs = transposed ? whole : dim_multiply(weights->dims[1], groups);
+	*outputs = transposed ? dim_multiply(weights->dims[1], groups) : whole;
+	if (!dim_merge(&inputs, channels))
 		return node_invalid(node, error,
 				    "input '%s' has %" PRId64
 				    " channels, but the weights take %" PRId64,
-				    node->inputs[0]->name, channels_of(node->inputs[0]), inputs);
-	TRY(check_shape(node, 2, SHAPE_OF(outputs), error));
-	shape.dims[shape.rank - 1] = outputs;
+				    node->inputs[0]->name, channels, inputs);
+	return 0;
+}
+
+static int convolved_shape(const struct node *node, struct shape *shape, struct error *error)
+{
+	struct shape weights = shape_unknown(node->inputs[0]->shape.rank);
+
+	TRY(window_shape(node, shape, error));
+	if (shape->rank < 0) {
+		*shape = shape_unknown(node->inputs[1]->shape.rank);
+		return 0;
+	}
+	TRY(check_shape(node, 1, &weights, error));
+	return check_filters(node, &weights, last_dim(shape), &shape->dims[shape->rank - 1], error);
+}
+
+int infer_conv(struct node *node, struct error *error)
+{
+	struct shape shape;
+
+	TRY(check_same_types(node, 1, 2, error));
+	TRY(convolved_shape(node, &shape, error));
+	TRY(check_shape(node, 2, SHAPE_OF(last_dim(&shape)), error));
 	return infer_output(node, 0, node->inputs[0]->dtype, &shape);
+}
+
+/* An operand of an integer product has one zero point, or else `count`. */
+static int check_zero_points(const struct node *node, int operand, int64_t count,
+			     struct error *error)
+{
+	const struct tensor *zero_points = node_input(node, 2 + operand);
+
+	TRY(check_type(node, 2 + operand, node->inputs[operand]->dtype, error));
+	if (!zero_points || shape_elements(&zero_points->shape) == 1 ||
+	    !shape_is_known(&zero_points->shape))
+		return 0;
+	return check_shape(node, 2 + operand, SHAPE_OF(count), error);
+}
+
+int infer_conv_integer(struct node *node, struct error *error)
+{
+	struct shape shape;
+
+	TRY(convolved_shape(node, &shape, error));
+	TRY(check_zero_points(node, 0, 1, error));
+	TRY(check_zero_points(node, 1, last_dim(&shape), error));
+	return infer_output(node, 0, DTYPE_INT32, &shape);
 }
 
 int infer_pool(struct node *node, struct error *error)
@@ -60,6 +88,8 @@ int infer_pool(struct node *node, struct error *error)
 	struct shape shape;
 
 	TRY(window_shape(node, &shape, error));
+	if (node->op == OP_MAX_POOL)
+		infer_output(node, 1, DTYPE_INT64, &shape);
 	return infer_output(node, 0, node->inputs[0]->dtype, &shape);
 }
 
@@ -99,16 +129,15 @@ int infer_gemm(struct node *node, struct error *error)
 	return infer_output(node, 0, node->inputs[0]->dtype, &shape);
 }
 
-int infer_matmul(struct node *node, struct error *error)
+static int infer_product(struct node *node, enum dtype dtype, struct error *error)
 {
 	const struct shape *a = &node->inputs[0]->shape, *b = &node->inputs[1]->shape;
 	struct shape shape = *a, batch = *b;
 
-	TRY(check_same_types(node, 1, 1, error));
 	TRY(check_least_rank(node, 0, 1, error));
 	TRY(check_least_rank(node, 1, 1, error));
 	if (a->rank < 0 || b->rank < 0)
-		return infer_unknown_output(node, 0, node->inputs[0]->dtype, UNKNOWN);
+		return infer_unknown_output(node, 0, dtype, UNKNOWN);
 	shape.rank = (int)max64(a->rank - 2, 0);
 	batch.rank = (int)max64(b->rank - 2, 0);
 	TRY(check_depths(node, a->dims[a->rank - 1], b->dims[batch.rank], error));
@@ -117,7 +146,22 @@ int infer_matmul(struct node *node, struct error *error)
 		shape.dims[shape.rank++] = a->dims[a->rank - 2];
 	if (b->rank > 1)
 		shape.dims[shape.rank++] = b->dims[b->rank - 1];
-	return infer_output(node, 0, node->inputs[0]->dtype, &shape);
+	return infer_output(node, 0, dtype, &shape);
+}
+
+int infer_matmul(struct node *node, struct error *error)
+{
+	TRY(check_same_types(node, 1, 1, error));
+	return infer_product(node, node->inputs[0]->dtype, error);
+}
+
+int infer_matmul_integer(struct node *node, struct error *error)
+{
+	const struct shape *a = &node->inputs[0]->shape;
+
+	TRY(check_zero_points(node, 0, a->rank > 1 ? a->dims[a->rank - 2] : UNKNOWN, error));
+	TRY(check_zero_points(node, 1, last_dim(&node->inputs[1]->shape), error));
+	return infer_product(node, DTYPE_INT32, error);
 }
 
 /* Every input but the first has one value for each channel. */
@@ -125,7 +169,7 @@ static int infer_per_channel(struct node *node, struct error *error)
 {
 	TRY(check_same_types(node, 1, node->input_count - 1, error));
 	for (int i = 1; i < node->input_count; i++)
-		TRY(check_shape(node, i, SHAPE_OF(channels_of(node->inputs[0])), error));
+		TRY(check_shape(node, i, SHAPE_OF(last_dim(&node->inputs[0]->shape)), error));
 	return infer_same(node, error);
 }
 
@@ -139,7 +183,8 @@ int infer_batch_normalization(struct node *node, struct error *error)
 
 int infer_group_normalization(struct node *node, struct error *error)
 {
-	int64_t groups = attr_int(node, "num_groups", 0), channels = channels_of(node->inputs[0]);
+	int64_t groups = attr_int(node, "num_groups", 0),
+		channels = last_dim(&node->inputs[0]->shape);
 
 	TRY(check_least_rank(node, 0, 2, error));
 	if (node->op == OP_GROUP_NORMALIZATION &&
@@ -225,4 +270,14 @@ static int infer_recurrent(struct node *node, int gates, int states, struct erro
 int infer_lstm(struct node *node, struct error *error)
 {
 	return infer_recurrent(node, 4, 2, error);
+}
+
+int infer_gru(struct node *node, struct error *error)
+{
+	return infer_recurrent(node, 3, 1, error);
+}
+
+int infer_rnn(struct node *node, struct error *error)
+{
+	return infer_recurrent(node, 1, 1, error);
 }

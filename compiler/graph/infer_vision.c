@@ -116,3 +116,48 @@ int infer_roi_align(struct node *node, struct error *error)
 	return infer_output(node, 0, node->inputs[0]->dtype,
 			    SHAPE_OF(regions.dims[0], image.dims[1], rows, columns));
 }
+
+int infer_deform_conv(struct node *node, struct error *error)
+{
+	int64_t fields = attr_int(node, "offset_group", 1), outputs;
+	struct shape image = shape_unknown(4), weights = shape_unknown(4), shape;
+	enum dtype dtype = node->inputs[0]->dtype;
+	struct window window;
+
+	if (node->inputs[0]->shape.rank < 0)
+		return infer_unknown_output(node, 0, dtype, UNKNOWN);
+	if (node->inputs[0]->shape.rank != 4)
+		return node_unsupported(node, error, "only two spatial axes are supported");
+	TRY(check_same_types(node, 1, 4, error));
+	TRY(check_shape(node, 0, &image, error));
+	TRY(check_shape(node, 1, &weights, error));
+	TRY(check_filters(node, &weights, image.dims[1], &outputs, error));
+	TRY(window_resolve(node, &window, error));
+	if (fields < 1 || (image.dims[1] > 0 && image.dims[1] % fields))
+		return node_invalid(node, error, "offset_group does not divide the channels");
+	fields = dim_multiply(fields, shape_product(&weights, 2, 4));
+	shape = *SHAPE_OF(image.dims[0], fields, window.axes[0].output, window.axes[1].output);
+	TRY(check_shape(node, 4, &shape, error));
+	shape.dims[1] = dim_multiply(fields, 2);
+	TRY(check_shape(node, 2, &shape, error));
+	TRY(check_shape(node, 3, SHAPE_OF(outputs), error));
+	shape.dims[1] = outputs;
+	return infer_output(node, 0, dtype, &shape);
+}
+
+int infer_max_unpool(struct node *node, struct error *error)
+{
+	struct shape shape = node->inputs[0]->shape;
+	struct window window = { 0 };
+
+	TRY(check_type(node, 1, DTYPE_INT64, error));
+	if (shape.rank >= 0) {
+		TRY(check_shape(node, 1, &shape, error));
+		TRY(window_resolve(node, &window, error));
+	}
+	for (int axis = 0; axis < window.rank; axis++)
+		shape.dims[2 + axis] = window.axes[axis].output;
+	if (node_input(node, 2))
+		TRY(input_as_shape(node, 2, &shape, error));
+	return infer_output(node, 0, node->inputs[0]->dtype, &shape);
+}

@@ -13,11 +13,6 @@ static bool is_stored_type(int64_t dtype)
 	return dtype == DTYPE_UINT8 || dtype == DTYPE_INT16;
 }
 
-static int64_t last_dim(const struct shape *shape)
-{
-	return shape->rank == UNKNOWN ? UNKNOWN : shape->rank ? shape->dims[shape->rank - 1] : 1;
-}
-
 static bool dims_differ(int64_t a, int64_t b)
 {
 	return a != b && a != UNKNOWN && b != UNKNOWN;

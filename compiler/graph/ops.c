@@ -70,7 +70,8 @@ static int check_inputs(const struct node *node, struct error *error)
 
 static bool first_output_is_optional(enum op op)
 {
-	return op == OP_SPLIT || op == OP_LSTM || op == OP_IF || op == OP_LOOP;
+	return op == OP_SPLIT || op == OP_LSTM || op == OP_GRU || op == OP_RNN || op == OP_IF ||
+	       op == OP_LOOP;
 }
 
 int node_infer(struct node *node, struct error *error)
@@ -100,11 +101,6 @@ int graph_infer(struct graph *graph, struct error *error)
 	return 0;
 }
 
-static int64_t last_dim(const struct shape *shape)
-{
-	return shape->rank > 0 ? shape->dims[shape->rank - 1] : UNKNOWN;
-}
-
 static int64_t convolution_macs(const struct node *node)
 {
 	const struct shape *input = &node->inputs[0]->shape, *output = &node->outputs[0]->shape;
@@ -127,6 +123,7 @@ static int64_t macs_or_unknown(const struct node *node)
 	switch (node->op) {
 	case OP_CONV:
 	case OP_CONV_TRANSPOSE:
+	case OP_CONV_INTEGER:
 	case OP_Q_CONV:
 	case OP_Q_DEPTHWISE:
 		return convolution_macs(node);
@@ -134,6 +131,7 @@ static int64_t macs_or_unknown(const struct node *node)
 		return dim_multiply(shape_elements(&node->inputs[0]->shape),
 				    last_dim(&node->outputs[0]->shape));
 	case OP_MATMUL:
+	case OP_MATMUL_INTEGER:
 	case OP_Q_MATMUL:
 		return dim_multiply(shape_elements(&node->outputs[0]->shape),
 				    last_dim(&node->inputs[0]->shape));

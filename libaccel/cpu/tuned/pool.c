@@ -2,6 +2,7 @@
 /* Max and average pools, global ones too. */
 #include <string.h>
 
+#include "libaccel/cpu/rare_pools.h"
 #include "libaccel/cpu/tuned/channelwise.h"
 
 struct byte_pool {
@@ -91,4 +92,11 @@ static int run_pool(const struct cpu_task *task, const struct cpu_call *call, st
 	return 0;
 }
 
-const struct cpu_op cpu_pool = { prepare_pool, run_pool, CPU_DISTINCT };
+static int run_pool_and_indices(const struct cpu_task *task, const struct cpu_call *call,
+				struct error *error)
+{
+	TRY(run_pool(task, call, error));
+	return has_output(task->node, 1) ? max_pool_find_indices(task->node, call, error) : 0;
+}
+
+const struct cpu_op cpu_pool = { prepare_pool, run_pool_and_indices, CPU_DISTINCT };

@@ -154,3 +154,20 @@ const float *weights_get(const struct cpu_task *task, const struct cpu_call *cal
 			matrix_offset(matrix, matrix->groups, 0), pack_range, &job);
 	return job.packed;
 }
+
+void matrix_multiply(const struct f32_kernels *kernels, const struct matrix *matrix,
+		     const float *packed, int64_t group, const float *input, int64_t input_step,
+		     float *output, int64_t output_step, int64_t rows)
+{
+	for (int64_t column = 0; column < matrix->columns; column += matrix->panel)
+		kernels->gemm(&(struct f32_gemm){
+			.input = input,
+			.weights = packed + matrix_offset(matrix, group, column),
+			.output = output + column,
+			.columns = min64(matrix->columns - column, matrix->panel),
+			.depth = matrix->depth,
+			.walk = { 1, rows, .input_step = input_step, .output_step = output_step },
+			.taps = { .count = { 1, 1, 1 } },
+			.activation = F32_IDENTITY,
+		});
+}

@@ -47,6 +47,10 @@ static inline int64_t matrix_offset(const struct matrix *matrix, int64_t group, 
 /* Packs panels [begin, end), counted through all groups. */
 void matrix_pack(const struct f32_kernels *kernels, const struct matrix *matrix,
 		 const float *source, float *packed, int64_t begin, int64_t end);
+/* Multiplies `rows` rows by one group of a packed matrix of one tap, on the calling thread. */
+void matrix_multiply(const struct f32_kernels *kernels, const struct matrix *matrix,
+		     const float *packed, int64_t group, const float *input, int64_t input_step,
+		     float *output, int64_t output_step, int64_t rows);
 /* Packs a constant, unless the cache has it. NULL if memory runs out. */
 const float *pack_cache_get(struct pack_cache *cache, const struct f32_kernels *kernels,
 			    const struct tensor *tensor, const struct matrix *matrix);

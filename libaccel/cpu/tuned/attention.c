@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: MIT
+/* Attention, a block of queries at a time, so that memory does not grow with queries * keys. */
+#include <string.h>
+
+#include "libaccel/cpu/tuned/weights.h"
+#include "libaccel/cpu/walk.h"
+
+#define BLOCK_QUERIES 48
+
+/* What the optional output of scores shows. */
+enum score_stage {
+	SCORES_SCALED,
+	SCORES_CAPPED,
+	SCORES_MASKED,
+	SCORES_NORMALISED
+};
+
+struct attention {
+	const struct f32_kernels *kernels;
+	struct heads queries, sources[2], output; /* sources are the new keys and values */
+	int64_t past, total, blocks;
+	struct matrix matrices[2];
+	size_t joined[2], packed[2], scores; /* places in scratch */
+	int64_t mask_steps[MAX_RANK], mask_width;
+	int64_t behind, ahead; /* how far a query sees */
+	int64_t shown;
+	float scale, cap;
+};
+
+struct attention_job {
+	const struct cpu_task *task;
+	const struct cpu_call *call;
+	const struct attention *attention;
+};
+
+static void plan_source(struct cpu_task *task, struct attention *attention, int index)
+{
+	const struct heads *source = &attention->sources[index];
+	struct matrix *matrix = &attention->matrices[index];
+	int64_t total = attention->total, groups = source->batch * source->count;
+
+	*matrix = (struct matrix){ .groups = groups,
+				   .columns = index ? source->size : total,
+				   .depth = index ? total : source->size,
+				   .taps = 1,
+				   .group_step = total * source->size,
+				   .column_step = index ? 1 : source->size,
+				   .depth_step = index ? source->size : 1 };
+	matrix_choose_panel(matrix, attention->kernels);
+	attention->packed[index] = scratch_reserve(task, matrix_offset(matrix, groups, 0));
+	if (!has_output(task->node, 1 + index))
+		attention->joined[index] = scratch_reserve(task, groups * matrix->group_step);
+}
+
+static int64_t reach(const struct node *node, const char *name)
+{
+	int64_t size = attr_int(node, name, -1);
+
+	return size < 0 ? 4 * MAX_ELEMENTS : min64(size, 4 * MAX_ELEMENTS);
+}
+
+static int prepare_attention(struct cpu_task *task, struct error *error)
+{
+	const struct node *node = task->node;
+	const struct tensor *past = node_input(node, ATTENTION_PAST),
+			    *mask = node_input(node, ATTENTION_MASK);
+	struct attention *attention;
+
+	TRY(task_begin_float(task, sizeof(*attention), error));
+	attention = task->state;
+	attention->kernels = f32_kernels(task->simd);
+	TRY(heads_resolve(node, node->inputs[0], "q_num_heads", &attention->queries, error));
+	TRY(heads_resolve(node, node->outputs[0], "q_num_heads", &attention->output, error));
+	for (int i = 0; i < 2; i++)
+		TRY(heads_resolve(node, node->inputs[1 + i], "kv_num_heads", &attention->sources[i],
+				  error));
+	attention->past = past ? past->shape.dims[2] : 0;
+	attention->total = attention->past + attention->sources[0].tokens;
+	if (!attention->total)
+		return node_unsupported(node, error, "it has no keys");
+	plan_source(task, attention, 0);
+	plan_source(task, attention, 1);
+	attention->blocks = ceil_div(attention->queries.tokens, BLOCK_QUERIES);
+	attention->scores = scratch_reserve(task, task->threads * BLOCK_QUERIES * attention->total);
+	attention->mask_width = attention->total;
+	if (mask) {
+		tensor_steps(mask, 4, attention->mask_steps);
+		attention->mask_width = mask->shape.dims[mask->shape.rank - 1];
+	}
+	attention->behind = reach(node, "left_window_size");
+	attention->ahead = attr_int(node, "is_causal", 0) ? 0 : reach(node, "right_window_size");
+	attention->shown = has_output(node, 3) ? attr_int(node, "qk_matmul_output_mode", 0) : -1;
+	attention->scale = attr_float(node, "scale", 1 / sqrtf((float)attention->queries.size));
+	attention->cap = attr_float(node, "softcap", 0);
+	return 0;
+}
+
+/* Joins each head's past and new keys, then its values, and packs them for the products. */
+static void pack_sources(const void *context, int worker, int64_t begin, int64_t end)
+{
+	const struct attention_job *job = context;
+	const struct attention *attention = job->attention;
+
+	(void)worker;
+	for (int i = 0; i < 2; i++) {
+		const float *past = call_input(job->task, job->call, ATTENTION_PAST + i);
+		const float *fresh = job->call->inputs[1 + i];
+		const struct heads *source = &attention->sources[i];
+		const struct matrix *matrix = &attention->matrices[i];
+		int64_t bytes = source->size * (int64_t)sizeof(float);
+		float *joined = has_output(job->task->node, 1 + i)
+					? job->call->outputs[1 + i]
+					: scratch_at(job->call, attention->joined[i]);
+
+		for (int64_t head = begin; head < end; head++) {
+			float *to = joined + head * matrix->group_step;
+
+			if (attention->past)
+				memcpy(to, past + head * attention->past * source->size,
+				       attention->past * bytes);
+			copy_rows(to + attention->past * source->size, bytes,
+				  fresh + head_offset(source, head, 0),
+				  source->token_step * (int64_t)sizeof(float), source->tokens,
+				  bytes, NULL);
+		}
+		matrix_pack(attention->kernels, matrix, joined,
+			    scratch_at(job->call, attention->packed[i]),
+			    begin * matrix_panels(matrix), end * matrix_panels(matrix));
+	}
+}
+
+/* Narrows [first, end) to the keys that the query may see, as far as that needs no mask. */
+static void visible_keys(const struct attention_job *job, int64_t entry, int64_t query,
+			 int64_t *first, int64_t *end)
+{
+	const int64_t *lengths = call_input(job->task, job->call, ATTENTION_LENGTHS);
+	const struct attention *attention = job->attention;
+	int64_t length = lengths ? clamp64(lengths[entry], 0, MAX_ELEMENTS) : attention->total;
+	int64_t position = query + (lengths ? length - attention->queries.tokens : attention->past);
+
+	*end = clamp64(position + attention->ahead + 1, 0, min64(length, attention->mask_width));
+	*first = clamp64(position - attention->behind, 0, *end);
+}
+
+/* False if no key is left. */
+static bool mask_scores(const struct attention_job *job, int64_t head, int64_t query, float *scores)
+{
+	const uint8_t *mask = call_input(job->task, job->call, ATTENTION_MASK);
+	const struct attention *attention = job->attention;
+	int64_t entry = head / attention->queries.count, first, end;
+	int visible = 0;
+
+	visible_keys(job, entry, query, &first, &end);
+	for (int64_t key = 0; key < first; key++)
+		scores[key] = -INFINITY;
+	for (int64_t key = end; key < attention->total; key++)
+		scores[key] = -INFINITY;
+	if (!mask)
+		return first < end;
+	mask += entry * attention->mask_steps[0] +
+		head % attention->queries.count * attention->mask_steps[1] +
+		query * attention->mask_steps[2];
+	if (job->task->node->inputs[ATTENTION_MASK]->dtype == DTYPE_BOOL) {
+#pragma omp simd reduction(| : visible)
+		for (int64_t key = first; key < end; key++) {
+			scores[key] += mask[key] ? 0 : -INFINITY;
+			visible |= mask[key];
+		}
+		return visible;
+	}
+#pragma omp simd reduction(| : visible)
+	for (int64_t key = first; key < end; key++) {
+		scores[key] += ((const float *)mask)[key];
+		visible |= ((const float *)mask)[key] != -INFINITY;
+	}
+	return visible;
+}
+
+static void show(const struct attention_job *job, enum score_stage stage, int64_t row,
+		 const float *scores)
+{
+	if (job->attention->shown == stage)
+		memcpy((float *)job->call->outputs[3] + row * job->attention->total, scores,
+		       job->attention->total * sizeof(float));
+}
+
+static void weigh_keys(const struct attention_job *job, int64_t head, int64_t query, float *scores)
+{
+	const struct attention *attention = job->attention;
+	const struct f32_activation scaling = { F32_LINEAR, attention->scale, 0, 0 };
+	int64_t row = head * attention->queries.tokens + query, keys = attention->total;
+	bool visible;
+
+	activation_apply(attention->kernels, &scaling, scores, keys);
+	show(job, SCORES_SCALED, row, scores);
+	if (attention->cap > 0) {
+		const struct f32_activation steps[] = { { F32_LINEAR, 1 / attention->cap, 0, 0 },
+							{ F32_TANH, 0, 0, 0 },
+							{ F32_LINEAR, attention->cap, 0, 0 } };
+
+		for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
+			activation_apply(attention->kernels, &steps[i], scores, keys);
+	}
+	show(job, SCORES_CAPPED, row, scores);
+	visible = mask_scores(job, head, query, scores);
+	show(job, SCORES_MASKED, row, scores);
+	if (visible)
+		attention->kernels->softmax(scores, scores, keys, 1, false);
+	else
+		memset(scores, 0, keys * sizeof(float));
+	show(job, SCORES_NORMALISED, row, scores);
+}
+
+static void attend_blocks(const void *context, int worker, int64_t begin, int64_t end)
+{
+	const struct attention_job *job = context;
+	const struct attention *attention = job->attention;
+	const struct heads *queries = &attention->queries, *output = &attention->output;
+	int64_t keys = attention->total;
+	float *scores = scratch_at(job->call, attention->scores) + worker * BLOCK_QUERIES * keys;
+
+	for (int64_t item = begin; item < end; item++) {
+		int64_t head = item / attention->blocks,
+			query = item % attention->blocks * BLOCK_QUERIES;
+		int64_t source = head / (queries->count / attention->sources[0].count);
+		int64_t rows = min64(queries->tokens - query, BLOCK_QUERIES);
+
+		matrix_multiply(attention->kernels, &attention->matrices[0],
+				scratch_at(job->call, attention->packed[0]), source,
+				(const float *)job->call->inputs[0] +
+					head_offset(queries, head, query),
+				queries->token_step, scores, keys, rows);
+		for (int64_t row = 0; row < rows; row++)
+			weigh_keys(job, head, query + row, scores + row * keys);
+		matrix_multiply(attention->kernels, &attention->matrices[1],
+				scratch_at(job->call, attention->packed[1]), source, scores, keys,
+				(float *)job->call->outputs[0] + head_offset(output, head, query),
+				output->token_step, rows);
+	}
+}
+
+static int run_attention(const struct cpu_task *task, const struct cpu_call *call,
+			 struct error *error)
+{
+	const struct attention *attention = task->state;
+	const struct attention_job job = { task, call, attention };
+	const struct matrix *keys = &attention->matrices[0];
+	int64_t blocks = attention->queries.batch * attention->queries.count * attention->blocks;
+
+	(void)error;
+	parallel_shares(task, call, keys->groups, keys->groups * keys->group_step, pack_sources,
+			&job);
+	parallel_shares(task, call, blocks, size_product(blocks, 4 * keys->group_step),
+			attend_blocks, &job);
+	return 0;
+}
+
+const struct cpu_op cpu_attention = { prepare_attention, run_attention, CPU_DISTINCT };
