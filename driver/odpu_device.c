@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The hardware's life: resources, halting, booting and power. */
+#include <drm/drm_print.h>
+#include <linux/clk.h>
+#include <linux/dma-mapping.h>
+#include <linux/interrupt.h>
+#include <linux/iopoll.h>
+#include <linux/moduleparam.h>
+#include <linux/platform_device.h>
+#include <linux/pm_runtime.h>
+#include <linux/reset.h>
+
+#include "odpu_device.h"
+#include "uapi/odpu_mmu.h"
+
+#define ODPU_AUTOSUSPEND_MS 500
+#define ODPU_POLL_US 100
+
+static unsigned int timeout_ms = 2000;
+module_param(timeout_ms, uint, 0644);
+MODULE_PARM_DESC(timeout_ms, "How long a job, a halt or a boot may take (default: 2000)");
+
+/* Fences must signal in bounded time, so no value turns the timeout off. */
+unsigned int odpu_timeout_ms(void)
+{
+	return clamp(READ_ONCE(timeout_ms), 10U, 3600000U);
+}
+
+static int odpu_device_await(void __iomem *word, u32 mask, u32 expected)
+{
+	u32 value;
+
+	return readl_poll_timeout(word, value, (value & mask) == expected, ODPU_POLL_US,
+				  (u64)odpu_timeout_ms() * USEC_PER_MSEC);
+}
+
+static int odpu_device_set_running(struct odpu_device *odpu, bool running)
+{
+	writel(running ? ODPU_CONTROL_RUN : 0, odpu->control + ODPU_HOST_CONTROL);
+	odpu_device_ring_doorbell(odpu);
+	return odpu_device_await(odpu->control + ODPU_HOST_STATE, ODPU_STATE_RUNNING,
+				 running ? ODPU_STATE_RUNNING : 0);
+}
+
+int odpu_device_halt(struct odpu_device *odpu)
+{
+	if (!odpu_device_set_running(odpu, false))
+		return 0;
+
+	/* The last resort: this can cut a burst short, which an interconnect may not survive. */
+	drm_err(&odpu->drm, "the device does not halt\n");
+	if (!odpu->reset || reset_control_assert(odpu->reset))
+		return -EIO;
+	fsleep(10);
+	return reset_control_deassert(odpu->reset);
+}
+
+int odpu_device_boot(struct odpu_device *odpu)
+{
+	int err;
+
+	err = odpu_device_halt(odpu);
+	if (err)
+		return err;
+
+	odpu_firmware_install(odpu);
+	err = odpu_device_set_running(odpu, true);
+	if (!err)
+		err = odpu_device_await(odpu_mailbox(odpu, ready), U32_MAX, ODPU_FIRMWARE_MAGIC);
+	odpu_firmware_drain_log(odpu);
+	if (err) {
+		drm_err(&odpu->drm, "the firmware does not start\n");
+		odpu_device_halt(odpu);
+		return -EIO;
+	}
+	return 0;
+}
+
+static int odpu_device_get_resources(struct odpu_device *odpu)
+{
+	struct device *dev = odpu->drm.dev;
+	struct platform_device *pdev = to_platform_device(dev);
+	struct resource *region;
+	int err;
+
+	odpu->control = devm_platform_get_and_ioremap_resource(pdev, 0, &region);
+	if (IS_ERR(odpu->control))
+		return PTR_ERR(odpu->control);
+	if (resource_size(region) < ODPU_CONTROL_REGION_BYTES)
+		return dev_err_probe(dev, -EINVAL, "the control region is too small\n");
+
+	odpu->doorbell = devm_platform_ioremap_resource(pdev, 1);
+	if (IS_ERR(odpu->doorbell))
+		return PTR_ERR(odpu->doorbell);
+
+	odpu->clock = devm_clk_get_optional(dev, NULL);
+	if (IS_ERR(odpu->clock))
+		return dev_err_probe(dev, PTR_ERR(odpu->clock), "cannot get the clock\n");
+
+	odpu->reset = devm_reset_control_get_optional_exclusive(dev, NULL);
+	if (IS_ERR(odpu->reset))
+		return dev_err_probe(dev, PTR_ERR(odpu->reset), "cannot get the reset\n");
+
+	err = dma_set_mask_and_coherent(dev, DMA_BIT_MASK(ODPU_BUS_BITS));
+	if (err)
+		return dev_err_probe(dev, err, "no usable DMA addresses\n");
+	dma_set_max_seg_size(dev, UINT_MAX);
+	/* The MMU maps whole pages, so a bounce buffer must start on one too. */
+	dma_set_min_align_mask(dev, ODPU_PAGE_BYTES - 1);
+	return 0;
+}
+
+static int odpu_device_identify(struct odpu_device *odpu)
+{
+	u32 magic = readl(odpu->control + ODPU_HOST_MAGIC);
+	u32 version = readl(odpu->control + ODPU_HOST_VERSION);
+
+	if (magic != ODPU_MAGIC)
+		return dev_err_probe(odpu->drm.dev, -ENODEV,
+				     "no ODPU here (read %#x): is the bitstream loaded?\n", magic);
+	if (version != ODPU_HARDWARE_VERSION)
+		return dev_err_probe(odpu->drm.dev, -ENODEV,
+				     "the hardware is version %u, and the driver is for %u\n",
+				     version, ODPU_HARDWARE_VERSION);
+
+	odpu->target = readl(odpu->control + ODPU_HOST_TARGET);
+	odpu->isa_version = readl(odpu->control + ODPU_HOST_ISA_VERSION);
+	odpu->clock_hz = clk_get_rate(odpu->clock);
+	return 0;
+}
+
+static int odpu_device_request_irq(struct odpu_device *odpu)
+{
+	struct device *dev = odpu->drm.dev;
+	int irq = platform_get_irq(to_platform_device(dev), 0);
+
+	if (irq < 0)
+		return irq;
+	return devm_request_threaded_irq(dev, irq, NULL, odpu_ring_interrupt, IRQF_ONESHOT,
+					 dev_name(dev), odpu);
+}
+
+int odpu_device_init(struct odpu_device *odpu)
+{
+	struct device *dev = odpu->drm.dev;
+	int err;
+
+	init_waitqueue_head(&odpu->job_freed);
+	err = odpu_ring_init(odpu) ?: odpu_device_get_resources(odpu) ?: odpu_firmware_load(odpu) ?:
+	      odpu_device_request_irq(odpu);
+	if (err)
+		return err;
+
+	err = clk_prepare_enable(odpu->clock);
+	if (err)
+		return err;
+
+	/* It stays deasserted on the way out, because it may serve the whole FPGA. */
+	err = reset_control_deassert(odpu->reset) ?: odpu_device_identify(odpu) ?:
+	      odpu_ring_start(odpu);
+	if (err) {
+		clk_disable_unprepare(odpu->clock);
+		return err;
+	}
+
+	pm_runtime_set_active(dev);
+	pm_runtime_set_autosuspend_delay(dev, ODPU_AUTOSUSPEND_MS);
+	pm_runtime_use_autosuspend(dev);
+	pm_runtime_mark_last_busy(dev);
+	pm_runtime_enable(dev);
+	return 0;
+}
+
+void odpu_device_fini(struct odpu_device *odpu)
+{
+	struct device *dev = odpu->drm.dev;
+
+	pm_runtime_disable(dev);
+	pm_runtime_dont_use_autosuspend(dev);
+	odpu_ring_unplug(odpu);
+	if (!pm_runtime_status_suspended(dev))
+		clk_disable_unprepare(odpu->clock);
+	pm_runtime_set_suspended(dev);
+}
+
+static int odpu_device_runtime_suspend(struct device *dev)
+{
+	struct odpu_device *odpu = dev_get_drvdata(dev);
+
+	odpu_ring_stop(odpu);
+	clk_disable_unprepare(odpu->clock);
+	return 0;
+}
+
+/* The first job boots the firmware. A failure here would disable runtime PM for good. */
+static int odpu_device_runtime_resume(struct device *dev)
+{
+	struct odpu_device *odpu = dev_get_drvdata(dev);
+
+	return clk_prepare_enable(odpu->clock);
+}
+
+/* Tasks are frozen, so the jobs can only drain. */
+static int odpu_device_suspend(struct device *dev)
+{
+	struct odpu_device *odpu = dev_get_drvdata(dev);
+
+	if (!wait_event_timeout(odpu->job_freed, !atomic_read(&odpu->live_jobs),
+				2 * msecs_to_jiffies(odpu_timeout_ms())))
+		return -EBUSY;
+	return pm_runtime_force_suspend(dev);
+}
+
+const struct dev_pm_ops odpu_pm_ops = {
+	RUNTIME_PM_OPS(odpu_device_runtime_suspend, odpu_device_runtime_resume, NULL)
+	SYSTEM_SLEEP_PM_OPS(odpu_device_suspend, pm_runtime_force_resume)
+};

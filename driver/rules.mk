@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: MIT
+# ARCH, CROSS_COMPILE and INSTALL_MOD_PATH reach the kernel's build as usual.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+MODULE_DIR ?= $(BUILD)/module
+MODULE_SOURCES := Kbuild $(wildcard uapi/*.h driver/*.[ch] driver/*/*.[ch])
+# Type information for BPF needs pahole and the kernel's vmlinux, which a headers package may lack.
+kbuild = $(MAKE) -C $(KDIR) M=$(abspath $(MODULE_DIR)) CONFIG_DEBUG_INFO_BTF_MODULES=
+
+.PHONY: modules modules_install
+
+# Kbuild writes beside its sources, so it gets a tree of links.
+modules:
+	@test -f $(KDIR)/Makefile || { \
+		echo "no kernel headers in $(KDIR): install them, or set KDIR" >&2; false; }
+	@mkdir -p $(addprefix $(MODULE_DIR)/,$(sort $(dir $(MODULE_SOURCES))))
+	@for file in $(MODULE_SOURCES); do ln -sf $(CURDIR)/$$file $(MODULE_DIR)/$$file; done
+	+$(kbuild) modules
+
+# The module is of no use without the other two.
+modules_install: modules $(FIRMWARE_IMAGE)
+	+$(kbuild) modules_install
+	install -Dm644 $(FIRMWARE_IMAGE) $(INSTALL_MOD_PATH)/lib/firmware/odpu/odpu.bin
+	install -Dm644 driver/70-odpu.rules $(INSTALL_MOD_PATH)/lib/udev/rules.d/70-odpu.rules
