@@ -15,6 +15,9 @@
 #include "odpu_job.h"
 #include "odpu_trace.h"
 
+/* The watchdog looks this often, so a new timeout also holds for a job that already hangs. */
+#define ODPU_WATCH_MS 500
+
 static struct odpu_job *odpu_ring_first(struct list_head *jobs)
 {
 	return list_first_entry_or_null(jobs, struct odpu_job, link);
@@ -35,8 +38,9 @@ static void odpu_ring_fail_all(struct odpu_ring *ring, enum drm_odpu_status stat
 		odpu_ring_finish(odpu_ring_first(&ring->waiting), status);
 }
 
-static void odpu_ring_watch(struct odpu_ring *ring, unsigned int delay_ms)
+static void odpu_ring_watch(struct odpu_ring *ring, s64 delay_ms)
 {
+	delay_ms = clamp_t(s64, delay_ms, 0, ODPU_WATCH_MS);
 	mod_delayed_work(system_long_wq, &ring->watchdog, msecs_to_jiffies(delay_ms));
 }
 
@@ -211,7 +215,7 @@ static void odpu_ring_watchdog(struct work_struct *work)
 		odpu_ring_boot(odpu);
 	odpu_ring_feed(odpu);
 	if (!list_empty(&ring->posted))
-		odpu_ring_watch(ring, max_t(s64, odpu_ring_patience_ms(ring), 1));
+		odpu_ring_watch(ring, odpu_ring_patience_ms(ring));
 	mutex_unlock(&ring->lock);
 	dma_fence_end_signalling(cookie);
 }

@@ -22,3 +22,18 @@ modules_install: modules $(FIRMWARE_IMAGE)
 	+$(kbuild) modules_install
 	install -Dm644 $(FIRMWARE_IMAGE) $(INSTALL_MOD_PATH)/lib/firmware/odpu/odpu.bin
 	install -Dm644 driver/70-odpu.rules $(INSTALL_MOD_PATH)/lib/udev/rules.d/70-odpu.rules
+
+# ---- The library's side, and the device that QEMU guests get ----
+
+LIB_LIBS += -ldrm
+ALL_CPPFLAGS += $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I libdrm))
+
+DEVICE_PROCESS := $(BUILD)/tests/odpu-device
+# Another model of the device links with this in place of the other objects.
+DEVICE_PROCESS_MAIN := $(call objects,tools/device/main.c)
+
+$(DEVICE_PROCESS): $(DEVICE_PROCESS_MAIN) \
+		$(call objects,tools/device/mmu.c tools/device/software.c $(FIRMWARE_SOURCES)) \
+		$(INTERNAL_LIB)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) $^ $(LIB_LIBS) -o $@

@@ -31,3 +31,4 @@ check: test-programs
 		--durations 10 --junit-xml $(BUILD)/junit.xml $(if $(SANITIZE),-m 'not slow') $(TESTS)
 
 include tests/kernels/rules.mk
+include tests/driver/rules.mk

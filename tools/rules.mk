@@ -9,7 +9,7 @@ PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc
 
 COMMAND := $(BUILD)/bin/accel
 COMMAND_OBJECTS := $(call objects,$(sort $(wildcard tools/accel/*.c)))
-COMMAND_LIBS := -lcjson -ljpeg -lpng -lyaml -lzip -lm
+COMMAND_LIBS := -lcjson -ljpeg -lkmod -lpng -lyaml -lzip -lm
 
 # The shared library holds the command to the public API. It is found beside it, in ../lib.
 $(COMMAND): $(COMMAND_OBJECTS) $(SHARED_LIB)

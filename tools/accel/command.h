@@ -13,6 +13,8 @@ struct command {
 	const char *example;
 	uint64_t options, required_options;
 	int least_arguments, most_arguments;
+	/* Optional. A failure is a wrong call: the exit status is 2. */
+	accel_status (*check)(const struct options *options, accel_error *error);
 	/* A failure's message is printed, and the exit status is 1. */
 	accel_status (*run)(const struct options *options, accel_error *error);
 };
@@ -23,5 +25,7 @@ extern const struct command bench_command;
 extern const struct command inspect_command;
 extern const struct command compare_command;
 extern const struct command devices_command;
+extern const struct command driver_command;
+extern const struct command top_command;
 
 #endif

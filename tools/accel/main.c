@@ -9,8 +9,8 @@
 #define EXIT_WRONG_CALL 2
 
 static const struct command *const commands[] = {
-	&compile_command, &run_command,	    &bench_command,
-	&inspect_command, &compare_command, &devices_command,
+	&compile_command, &run_command,	    &bench_command,  &inspect_command,
+	&compare_command, &devices_command, &driver_command, &top_command,
 };
 
 static void print_overview(FILE *stream)
@@ -44,7 +44,8 @@ static accel_status check_call(const struct command *command, const struct optio
 	if (options->argument_count > command->most_arguments)
 		return fail(error, "unexpected argument \"%s\"",
 			    options->arguments[command->most_arguments]);
-	return options_require(options, command->required_options, error);
+	TRY(options_require(options, command->required_options, error));
+	return command->check ? command->check(options, error) : ACCEL_OK;
 }
 
 static int call(const struct command *command, int argc, char **argv)

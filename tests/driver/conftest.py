@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: MIT
+"""One guest runs at a time. After each test it must be idle again, with a clean kernel log."""
+
+import os
+import re
+import shutil
+
+import pytest
+
+from tests.driver.guest import TIMEOUT_MS, Guest
+from tests.driver.image import System, build_initramfs
+
+KERNEL = os.environ.get("ODPU_KERNEL")
+# `make test-driver` builds the guests and names the kernel.
+collect_ignore_glob = [] if KERNEL else ["test_*.py"]
+
+SETUPS = {
+    "plain": (["odpu-2048"] * 4, ""),
+    "bouncing": (["odpu-256"], "swiotlb=65536,force"),
+}
+TROUBLE = re.compile(
+    r"BUG|WARNING|Oops|Call [Tt]race|DMA-API: .*odpu|blocked for more|kmemleak: \d+ new"
+    r"|turning off the locking|\*ERROR\* (?!the firmware does not start)"
+)
+
+
+class Rig:
+    def __init__(self, folder):
+        self.system = System(KERNEL)
+        self.files = folder / "files"
+        self.files.mkdir()
+        self.folder = folder
+        self.initramfs = self.guest = self.setup = None
+
+    def boot(self, setup):
+        if self.setup == setup and self.guest.qemu.poll() is None:
+            return self.guest
+        self.close()
+        self.initramfs = self.initramfs or build_initramfs(self.system, self.folder, self.files)
+        targets, arguments = SETUPS[setup]
+        short_ms = 5000 if KERNEL.startswith("debug") else 1500
+        arguments += f" SHORT_TIMEOUT_MS={short_ms}"
+        self.guest = Guest(self.system, self.initramfs, targets, arguments)
+        self.setup = setup
+        _, output = self.guest.wait()
+        self.guest.run(f"test -c /dev/accel{len(targets) - 1} || {{ dmesg; false; }}")
+        assert not TROUBLE.search(output), output
+        self.guest.run("dmesg -c >/dev/null")
+        return self.guest
+
+    def lend(self, setup):
+        guest = self.boot(setup)
+        yield guest
+        if guest.qemu.poll() is not None:
+            return
+        for device in range(len(guest.devices)):
+            guest.inject(device, "release")
+        # Nothing holds the module once every job, buffer and fence has been freed.
+        status, log = guest.attempt(
+            f"cd /sys/module/odpu && echo {TIMEOUT_MS} >parameters/timeout_ms; "
+            "for i in $(seq 300); do read n <refcnt; [ $n = 0 ] && break; sleep 0.1; done; "
+            f"udevadm settle; dmesg -c; [ $n = 0 -a -c /dev/accel{len(guest.devices) - 1} ]"
+        )
+        if status or TROUBLE.search(log):
+            self.close()
+            pytest.fail(f"the guest is left in disorder:\n{log}", pytrace=False)
+
+    def close(self):
+        if self.guest:
+            self.guest.close()
+        self.guest = self.setup = None
+
+
+@pytest.fixture(scope="session")
+def rig(tmp_path_factory):
+    rig = Rig(tmp_path_factory.mktemp("rig"))
+    yield rig
+    rig.close()
+    shutil.rmtree(rig.folder)
+
+
+@pytest.fixture
+def guest(rig):
+    """Has four odpu-2048."""
+    yield from rig.lend("plain")
+
+
+@pytest.fixture
+def bouncing_guest(rig):
+    """Has one odpu-256, all of whose DMA goes through bounce buffers."""
+    yield from rig.lend("bouncing")
+
+
+def pytest_collection_modifyitems(items):
+    """Boots each guest once."""
+    items.sort(key=lambda item: "bouncing_guest" in getattr(item, "fixturenames", ()))

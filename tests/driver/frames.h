@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* dma-bufs from other drivers. A case is skipped if the kernel lacks the one that it asks for. */
+#ifndef TESTS_DRIVER_FRAMES_H
+#define TESTS_DRIVER_FRAMES_H
+
+#include "tests/driver/suite.h"
+
+struct frame {
+	int dmabuf;
+	int source; /* the memfd or the camera */
+	uint8_t *data;
+	size_t bytes;
+};
+
+struct frame udmabuf_create(size_t bytes);
+/* Another dma-buf of the same memory. */
+int udmabuf_again(const struct frame *frame);
+/* Packed RGB from the vivid driver, in one of its sizes. */
+struct frame camera_capture(int width, int height);
+
+#endif

@@ -1,0 +1,170 @@
+# SPDX-License-Identifier: MIT
+"""A QEMU guest, in software emulation and with no network, and the ODPUs that it is given."""
+
+import os
+import select
+import socket
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from tests.driver.image import System, run
+from tests.support.command import BUILD
+
+MIB = 1 << 20
+# Addresses and sizes. On x86 most of the RAM lies above 4 GiB, to use the MMU's upper bits.
+BANKS = {"amd64": [(0, 512 * MIB), (1 << 32, 1024 * MIB)], "arm64": [(1 << 30, 1536 * MIB)]}
+MACHINES = {
+    "amd64": ["qemu-system-x86_64", "-M", "q35,max-ram-below-4g=512M", "-cpu", "max,la57=off"],
+    "arm64": ["qemu-system-aarch64", "-M", "virt,gic-version=2", "-cpu", "cortex-a53"],
+}
+CONSOLES = {"amd64": "ttyS0", "arm64": "ttyAMA0"}
+# The device process may have to wait for a CPU, so no job is timed unless a test says so.
+TIMEOUT_MS = 600_000
+
+# init.sh moves the ivshmem devices to these addresses, behind the back of the kernel.
+TREE = """
+/ {{ pcie@10000000 {{ status = "disabled"; }};
+     odpu_clock: odpu-clock {{
+         compatible = "fixed-clock"; #clock-cells = <0>; clock-frequency = <300000000>; }};
+     {nodes} }};
+"""
+NODE = """
+npu@{base:x} {{
+    compatible = "accel,odpu";
+    reg = <0 {base:#x} 0 0x4000>, <0 {doorbell:#x} 0 4>;
+    reg-names = "control", "doorbell";
+    interrupts = <0 {interrupt} 1>;
+    clocks = <&odpu_clock>;
+}};
+"""
+
+
+def write_device_tree(machine: list[str], devices: int, folder: Path) -> Path:
+    tree = folder / "guest.dtb"
+    run(*machine, "-M", f"dumpdtb={tree}", stderr=subprocess.DEVNULL)
+    bases = [0x10000000 + index * 0x10000 for index in range(devices)]
+    nodes = "".join(
+        NODE.format(base=base, doorbell=base + 0x400C, interrupt=48 + index)
+        for index, base in enumerate(bases)
+    )
+    source = run("dtc", "-q", "-Idtb", "-Odts", tree) + TREE.format(nodes=nodes)
+    run("dtc", "-q", "-Idts", "-Odtb", "-o", tree, input=source)
+    return tree
+
+
+class Guest:
+    """With `share` it gives a shell on this terminal, and otherwise takes commands from run()."""
+
+    def __init__(
+        self,
+        system: System,
+        initramfs: Path,
+        targets: Sequence[str],
+        arguments: str = "",
+        share: Path | None = None,
+        device_process: Path = BUILD / "tests/odpu-device",
+    ) -> None:
+        self.system = system
+        self.devices: list[subprocess.Popen[str]] = []
+        self.unread = b""
+        banks = BANKS[system.arch]
+        size = sum(size for _, size in banks)
+        ram = os.memfd_create("guest-ram")
+        os.ftruncate(ram, size)
+
+        command = [*MACHINES[system.arch], "-accel", "tcg", "-smp", "2", "-m", f"{size}B"]
+        command += ["-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
+        if system.arch == "arm64":
+            command += ["-dtb", str(write_device_tree(command, len(targets), initramfs.parent))]
+        backend = f"memory-backend-file,id=ram,size={size},mem-path=/proc/self/fd/{ram},share=on"
+        command += ["-object", backend, "-M", "memory-backend=ram"]
+
+        descriptors = [ram]
+        for index, target in enumerate(targets):
+            link = self.start_device(device_process, target, ram)
+            descriptors.append(link)
+            command += ["-chardev", f"socket,id=odpu{index},fd={link}"]
+            command += ["-device", f"ivshmem-doorbell,chardev=odpu{index},addr={index + 1:x}"]
+
+        arguments += f" console={CONSOLES[system.arch]} quiet panic=-1 oops=panic mitigations=off"
+        arguments += f" rcupdate.rcu_expedited=1 DEVICES={len(targets)} TIMEOUT_MS={TIMEOUT_MS}"
+        if share:
+            arguments += " INTERACTIVE=1"
+            folder = str(share).replace(",", ",,")
+            bus = "device" if system.arch == "arm64" else "pci"
+            command += ["-fsdev", f"local,id=share,path={folder},security_model=none,readonly=on"]
+            command += ["-device", f"virtio-9p-{bus},fsdev=share,mount_tag=share"]
+        command += ["-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"]
+        command += ["-kernel", str(system.folder / "kernel/vmlinuz"), "-initrd", str(initramfs)]
+        pipe = None if share else subprocess.PIPE
+        self.qemu = subprocess.Popen(
+            [*command, "-append", arguments],
+            stdin=pipe,
+            stdout=pipe,
+            pass_fds=descriptors,
+            bufsize=0,
+        )
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+    def start_device(self, program: Path, target: str, ram: int) -> int:
+        """Returns QEMU's end of the connection."""
+        near, far = socket.socketpair()
+        banks = [number for bank in BANKS[self.system.arch] for number in bank]
+        with near:
+            process = subprocess.Popen(
+                [str(word) for word in [program, target, near.fileno(), ram, *banks]],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=[near.fileno(), ram],
+                text=True,
+                bufsize=1,
+            )
+        self.devices.append(process)
+        return far.detach()
+
+    def inject(self, device: int, fault: str) -> str:
+        print(fault, file=self.devices[device].stdin)
+        return self.devices[device].stdout.readline()
+
+    def read_line(self, deadline: float) -> str | None:
+        while b"\n" not in self.unread:
+            ready, _, _ = select.select([self.qemu.stdout], [], [], max(deadline - time.time(), 0))
+            data = self.qemu.stdout.read(65536) if ready else b""
+            if not data:
+                return None
+            self.unread += data
+        line, _, self.unread = self.unread.partition(b"\n")
+        return line.decode(errors="replace").rstrip("\r")
+
+    def wait(self, seconds: float = 600) -> tuple[int, str]:
+        """The status and output of the boot or of a command. Serves its requests for faults."""
+        deadline = time.time() + seconds
+        lines = []
+        while (line := self.read_line(deadline)) is not None:
+            words = line.split()
+            if line.startswith("@done "):
+                return int(words[1]), "\n".join(lines)
+            if line.startswith("@inject "):
+                self.qemu.stdin.write(self.inject(int(words[1]), words[2]).encode())
+            else:
+                lines.append(line)
+        self.close()
+        raise RuntimeError("the guest has hung or died:\n" + "\n".join(lines))
+
+    def attempt(self, command: str, seconds: float = 600) -> tuple[int, str]:
+        self.qemu.stdin.write(command.encode() + b"\n")
+        return self.wait(seconds)
+
+    def run(self, command: str, status: int = 0, seconds: float = 600) -> str:
+        """Asserts the exit status, and returns the output."""
+        actual, output = self.attempt(command, seconds)
+        assert actual == status, f"{command}\n{output}"
+        return output
+
+    def close(self) -> None:
+        for process in [self.qemu, *self.devices]:
+            process.kill()
+            process.wait()

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+#include <limits.h>
+#include <sys/wait.h>
+
+#include "tests/driver/suite.h"
+
+#define AWAIT_TRIES 1200
+#define AWAIT_PAUSE_US 50000
+
+void inject(int device, const char *fault)
+{
+	char answer[32] = "";
+
+	printf("@inject %d %s\n", device, fault);
+	fflush(stdout);
+	assert_non_null(fgets(answer, sizeof(answer), stdin));
+	assert_string_equal(answer, "ok\n");
+}
+
+int shell(const char *format, ...)
+{
+	char command[1024];
+	va_list values;
+	int status;
+
+	va_start(values, format);
+	vsnprintf(command, sizeof(command), format, values);
+	va_end(values);
+	status = system(command);
+	assert_true(WIFEXITED(status));
+	return WEXITSTATUS(status);
+}
+
+int64_t shell_number(const char *format, ...)
+{
+	char command[1024], text[64] = "", *end;
+	va_list values;
+	int64_t number;
+	FILE *output;
+
+	va_start(values, format);
+	vsnprintf(command, sizeof(command), format, values);
+	va_end(values);
+	output = popen(command, "r");
+	assert_non_null(output);
+	assert_non_null(fgets(text, sizeof(text), output));
+	pclose(output);
+	number = strtoll(text, &end, 10);
+	assert_ptr_not_equal(end, text);
+	return number;
+}
+
+void await(const char *command)
+{
+	for (int i = 0; shell("%s", command); i++) {
+		if (i == AWAIT_TRIES)
+			fail_test("never came true: %s", command);
+		usleep(AWAIT_PAUSE_US);
+	}
+}
+
+void expire_soon(void)
+{
+	assert_int_equal(shell("echo $SHORT_TIMEOUT_MS >/sys/module/odpu/parameters/timeout_ms"),
+			 0);
+}
+
+const char *device_name(int device)
+{
+	static char name[NAME_MAX];
+	char command[128];
+	FILE *output;
+
+	snprintf(command, sizeof(command), "cd %s; grep -lx %d */index", DRIVER_DIR, device);
+	output = popen(command, "r");
+	assert_non_null(output);
+	assert_non_null(fgets(name, sizeof(name), output));
+	pclose(output);
+	name[strcspn(name, "/")] = '\0';
+	return name;
+}
+
+pid_t spawn(void (*run)(int), int argument)
+{
+	pid_t child;
+
+	fflush(NULL);
+	child = fork();
+	assert_true(child >= 0);
+	if (!child) {
+		setenv("CMOCKA_TEST_ABORT", "1", 1);
+		run(argument);
+		_exit(EXIT_SUCCESS);
+	}
+	return child;
+}
+
+void assert_exits_well(pid_t child)
+{
+	int status;
+
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+}
+
+void trace_start(void)
+{
+	assert_int_equal(shell("cd " TRACING " && : >trace && echo 1 >events/odpu/enable"), 0);
+}
+
+void trace_stop(void)
+{
+	assert_int_equal(shell("echo 0 >" TRACING "/events/odpu/enable"), 0);
+}

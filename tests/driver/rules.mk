@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: MIT
+# The QEMU guests. Each kernel has a folder in $(VM), as does user space for another architecture.
+
+VM := $(BUILD)/vm
+HOST_ARCH := $(if $(filter aarch64%,$(MACHINE)),arm64,amd64)
+TRIPLET_amd64 := x86_64-linux-gnu
+TRIPLET_arm64 := aarch64-linux-gnu
+KBUILD_ARCH_amd64 := x86
+KBUILD_ARCH_arm64 := arm64
+
+# One kernel, and those that `make test-driver` goes through.
+KERNEL ?= 6.12-$(HOST_ARCH)
+KERNELS ?= 6.12-amd64 6.1-amd64 6.12-arm64
+# For `make vm`: the devices, and the folder that the guest can read.
+VM_TARGETS ?= odpu-2048
+VM_SHARE ?= .
+
+GUEST_ARCH := $(lastword $(subst -, ,$(KERNEL)))
+GUEST_TRIPLET := $(TRIPLET_$(GUEST_ARCH))
+GUEST_KBUILD := ARCH=$(KBUILD_ARCH_$(GUEST_ARCH)) CROSS_COMPILE=$(GUEST_TRIPLET)-
+GUEST_MODULE = $(GUEST_KBUILD) KDIR=$(VM)/$(KERNEL)/kernel/headers ODPU_TEST=m
+DRIVER_SUITE := $(BUILD)/tests/driver-suite
+DRIVER_SUITE_SOURCES := $(wildcard tests/driver/*.c)
+TIDY_SOURCES += $(DRIVER_SUITE_SOURCES) $(FIRMWARE_SOURCES)
+
+.PHONY: vm test-driver test-driver-debug check-driver guest guest-module guest-programs
+
+vm:
+	@$(SETUP) build test $(if $(filter $(HOST_ARCH),$(GUEST_ARCH)),,guest-cross)
+	@$(MAKE) $(PARALLEL) --silent guest
+	@ACCEL_BUILD=$(BUILD) $(PYTHON) -m tests.driver.shell $(KERNEL) $(VM_SHARE) $(VM_TARGETS)
+
+test-driver:
+	@$(SETUP) build test $(if $(filter-out %-$(HOST_ARCH),$(KERNELS)),guest-cross)
+	@status=0; for kernel in $(KERNELS); do \
+		$(MAKE) $(PARALLEL) --silent check-driver KERNEL=$$kernel || status=1; \
+	done; exit $$status
+
+test-driver-debug:
+	@$(SETUP) build test guest-debug
+	@$(MAKE) $(PARALLEL) --silent check-driver KERNEL=debug-$(HOST_ARCH)
+
+check-driver: guest $(COMMAND)
+	@echo "The driver on Linux $(KERNEL):"
+	ACCEL_BUILD=$(BUILD) ODPU_KERNEL=$(KERNEL) $(PYTHON) -m pytest --quiet --durations 5 \
+		--junit-xml $(VM)/$(KERNEL)/junit.xml tests/driver $(TESTS)
+
+guest: guest-module guest-programs $(DEVICE_PROCESS) $(FIRMWARE_IMAGE)
+
+guest-module: $(VM)/$(KERNEL)/kernel/vmlinuz
+	$(MAKE) modules $(GUEST_MODULE) MODULE_DIR=$(VM)/$(KERNEL)/module KCFLAGS=-Werror
+
+$(VM)/6.%/kernel/vmlinuz:
+	tools/setup/debian.sh kernel 6.$* $(@D)
+
+$(DRIVER_SUITE): $(call objects,$(DRIVER_SUITE_SOURCES)) $(INTERNAL_LIB)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) $^ $(LIB_LIBS) -lcmocka -o $@
+
+ifeq ($(GUEST_ARCH),$(HOST_ARCH))
+guest-programs: $(COMMAND) $(DRIVER_SUITE)
+else
+SYSROOT := $(abspath $(VM)/$(GUEST_ARCH)/sysroot)
+SYSROOT_LIBS := $(addprefix $(SYSROOT)/,lib/$(GUEST_TRIPLET) usr/lib/$(GUEST_TRIPLET) \
+	usr/lib/$(GUEST_TRIPLET)/openblas-pthread)
+GUEST_BUILD := $(VM)/$(GUEST_ARCH)/build
+
+$(SYSROOT)/.complete: tools/setup/packages/build
+	tools/setup/debian.sh sysroot $(GUEST_ARCH) $(@D) busybox udev libcmocka-dev \
+		$(filter-out libonnx-dev,$(shell grep -e '-dev$$' $<))
+	touch $@
+
+guest-programs: $(SYSROOT)/.complete
+	$(MAKE) $(GUEST_BUILD)/bin/accel $(GUEST_BUILD)/tests/driver-suite BUILD=$(GUEST_BUILD) \
+		CC=$(GUEST_TRIPLET)-gcc AR=$(GUEST_TRIPLET)-ar CFLAGS=-O2 \
+		CPPFLAGS='$(addprefix -idirafter $(SYSROOT)/usr/include,/ /$(GUEST_TRIPLET) \
+			/$(GUEST_TRIPLET)/openblas-pthread)' \
+		LDFLAGS='--sysroot=$(SYSROOT) $(foreach dir,$(SYSROOT_LIBS),-L$(dir) -Wl,-rpath-link,$(dir))'
+endif
+
+# ---- A kernel with the debugging options ----
+
+$(VM)/linux/Makefile:
+	tools/setup/debian.sh source $(@D)
+
+debug_kbuild = $(MAKE) -C $(VM)/linux O=$(abspath $(@D)/headers) $(GUEST_KBUILD) \
+	CC='$(GUEST_TRIPLET)-gcc'
+
+$(VM)/debug-%/kernel/vmlinuz: tests/driver/debug.config $(VM)/linux/Makefile
+	@echo "Building a kernel, which takes about a quarter of an hour on two cores."
+	+$(debug_kbuild) allnoconfig KCONFIG_ALLCONFIG=$(abspath $<)
+	+$(debug_kbuild) $(if $(filter arm64,$*),Image,bzImage) modules
+	+$(debug_kbuild) modules_install INSTALL_MOD_PATH=$(abspath $(@D)) INSTALL_MOD_STRIP=1
+	ln -sfn lib/modules/$$(cat $(@D)/headers/include/config/kernel.release) $(@D)/modules
+	cp $(@D)/headers/arch/$(KBUILD_ARCH_$*)/boot/*Image $@

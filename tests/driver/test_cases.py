@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: MIT
+"""Runs the cases of the C program."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+SKIPPED = 77
+CASES = [
+    name
+    for source in sorted(Path(__file__).parent.glob("case_*.c"))
+    for name in re.findall(r"^CASE\((\w+)\)", source.read_text(), re.MULTILINE)
+]
+# Reloading is there because with one device it takes less time.
+ONLY_BOUNCING = ["bouncing_needs_every_sync", "reloading_leaks_nothing"]
+ALSO_BOUNCING = [
+    "large_buffer",
+    "udmabuf_as_input",
+    "camera_frame_as_input",
+    "buffer_shared_by_two_files",
+    "exported_buffers_sync_by_their_own_ioctl",
+]
+
+
+def run_case(guest, name):
+    status, output = guest.attempt(f"driver-suite {name}", seconds=1800)
+    if status == SKIPPED:
+        pytest.skip("this kernel lacks an option that the case needs")
+    assert status == 0, output
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name not in ONLY_BOUNCING])
+def test_case(guest, name):
+    run_case(guest, name)
+
+
+@pytest.mark.parametrize("name", ALSO_BOUNCING + ONLY_BOUNCING)
+def test_case_with_bounce_buffers(bouncing_guest, name):
+    run_case(bouncing_guest, name)
