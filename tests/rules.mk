@@ -32,3 +32,4 @@ check: test-programs
 
 include tests/kernels/rules.mk
 include tests/driver/rules.mk
+include tests/accuracy/rules.mk
