@@ -107,6 +107,8 @@ int session_open(struct session *session, struct trial *trial, const struct grap
 			graph_add_output(cut, tensor->name, tensor);
 	}
 	for (struct node *node = cut->last; node; node = node->prev) {
+		/* The plan's graph has its placement already, but is still all float. */
+		node->on_device &= graph != trial->plan->graph;
 		for (int i = 0; i < node->output_count; i++)
 			if (node->outputs[i] && seen[node->outputs[i]->id] && !node_is_needed(node))
 				graph_add_output(cut, node->outputs[i]->name, node->outputs[i]);
