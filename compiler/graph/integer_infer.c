@@ -252,6 +252,8 @@ int infer_q_matmul(struct node *node, struct error *error)
 		    !is_positive(attr_float(node, "score_scale", 0)))
 			return node_invalid(node, error,
 					    "the scores' gain and scale must be positive");
+		if (!node_input(node, Q_VALUES))
+			return node_invalid(node, error, "the values are missing");
 		TRY(multiply(node, &shape, Q_VALUES, false, error));
 	}
 	return finish(node, &shape, error);

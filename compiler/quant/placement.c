@@ -267,25 +267,28 @@ static const char *check_node(const struct plan *plan, const struct node *node, 
 	}
 }
 
-static bool read_on_device(const struct tensor *tensor)
+static const char at_border[] = "it lies at the border between the CPU and the device";
+
+static bool is_inside(const struct node *node)
+{
+	return node && (node->on_device || node->cpu_reason == at_border);
+}
+
+static bool is_read_inside(const struct tensor *tensor)
 {
 	for_each_use(use, tensor)
-		if (use->node->on_device)
+		if (is_inside(use->node))
 			return true;
 	return false;
 }
 
-/* Converting transposes for nothing, so a Transpose at the border is left to the conversion. */
+/* A conversion transposes for nothing, so one Transpose at the border is left to it. */
 static void leave_border_transposes(struct plan *plan)
 {
-	static const char reason[] = "it lies at the border between the CPU and the device";
-
 	for_each_node(node, plan->graph)
-		if (node->op == OP_TRANSPOSE && !made_on_device(node->inputs[0]))
-			send_to_cpu(plan, node, reason);
-	for (struct node *node = plan->graph->last; node; node = node->prev)
-		if (node->op == OP_TRANSPOSE && node->outputs[0] && !read_on_device(node->outputs[0]))
-			send_to_cpu(plan, node, reason);
+		if (node->on_device && node->op == OP_TRANSPOSE &&
+		    (!is_inside(node->inputs[0]->producer) || !is_read_inside(node->outputs[0])))
+			send_to_cpu(plan, node, at_border);
 }
 
 static bool does_real_work(const struct node *node)

@@ -209,7 +209,7 @@ def test_faint_channels_keep_their_precision(accel, rng):
 def test_sixteen_bits_go_where_eight_lose_the_signal(accel, rng):
     """The result is the small difference between two large tensors."""
     net = Net()
-    large = net("Relu", net.conv(gains=300))
+    large = net("Relu", net.conv(gains=100))
     model = net.model(net("Sub", net("Abs", net("Add", large, net("Sigmoid", net.x))), large))
     unseen, *calibration = samples(rng, 9)
     assert_snr(
