@@ -296,18 +296,16 @@ struct odpu_config {
 	int32_t data_bytes, weight_bytes;
 	int32_t matrix_depth, matrix_channels; /* the array: input by output channels a cycle */
 	int32_t matrix_positions;	       /* output positions that its accumulators hold */
-	int32_t matrix_outputs;		       /* output stage lanes */
-	int32_t vector_channels, vector_taps;  /* window multipliers: channels by adjacent taps */
-	int32_t vector_outputs;
-	int32_t beat_bytes; /* of each of the two memory ports */
+	int32_t lanes; /* of the output stage, which both engines share, and of the vector engine */
+	int32_t vector_channels, vector_taps; /* depthwise multipliers: channels by adjacent taps */
+	int32_t beat_bytes;		      /* of each of the two memory ports */
 	int32_t memory_bytes_per_10_cycles, memory_latency;
 	int32_t megahertz;
 };
 
 /* T(identifier, members of struct odpu_config...). The first is the default. */
-#define ODPU_TARGETS(T)                                                                        \
-	T(2048, "odpu-2048", 1024 * 1024, 768 * 1024, 64, 32, 256, 32, 64, 3, 16, 16, 256, 60, \
-	  300)                                                                                 \
-	T(256, "odpu-256", 256 * 1024, 128 * 1024, 16, 16, 256, 8, 16, 3, 4, 8, 120, 30, 100)
+#define ODPU_TARGETS(T)                                                                         \
+	T(2048, "odpu-2048", 1024 * 1024, 768 * 1024, 64, 32, 512, 32, 64, 3, 16, 256, 60, 300) \
+	T(256, "odpu-256", 256 * 1024, 128 * 1024, 16, 16, 64, 8, 16, 3, 8, 120, 30, 100)
 
 #endif

@@ -102,12 +102,11 @@ int64_t step_operand_extent(const struct step *step, enum operand operand,
 
 int64_t step_tap_bytes(const struct step *step)
 {
-	int64_t count =
-		step->opcode == ODPU_CONV
-			? round_up(step->extent[DIM_DEPTH], ODPU_BLOCK_DEPTH) * ODPU_BLOCK_CHANNELS
-			: round_up(step->extent[DIM_CHANNELS], ODPU_VECTOR_ALIGN);
+	int64_t depth = round_up(step->extent[DIM_DEPTH], ODPU_BLOCK_DEPTH);
 
-	return count << step->weights.wide;
+	if (step->opcode == ODPU_CONV)
+		return depth * ODPU_BLOCK_CHANNELS << step->weights.wide;
+	return round_up(step->extent[DIM_CHANNELS] << step->weights.wide, ODPU_MATRIX_ALIGN);
 }
 
 int64_t step_weight_bytes(const struct step *step)

@@ -18,6 +18,7 @@
 /* One tile is worked on while the next arrives; weights are fetched further ahead. */
 #define DATA_TILES 2
 #define WEIGHT_TILES 3
+#define MOVE_GRANULE 16
 #define MAX_BANDS 8
 #define BAND_POSITIONS 192
 #define CHANNEL_CHUNKS 4
@@ -176,7 +177,7 @@ static int64_t granule(const struct tiler *tiler, enum dim dim)
 		return 1;
 	if (tiler->step->opcode == ODPU_CONV)
 		return tiler->config->matrix_channels;
-	return tiler->step->unit ? ODPU_VECTOR_ALIGN : tiler->config->vector_channels;
+	return tiler->step->unit ? MOVE_GRANULE : tiler->config->vector_channels;
 }
 
 /* Makes the tiles equal, and at most `size` where the granule allows. False if that is no cut. */

@@ -88,6 +88,9 @@ struct transfer transfer_for_weights(const struct step *tile)
 	int64_t tap = step_tap_bytes(tile), row = tap * tile->extent[DIM_TAP_COLUMNS];
 	struct transfer load = transfer_for_bytes(weights->at.offset, tap);
 
+	if (tile->opcode != ODPU_CONV)
+		load.bytes = round_up(tile->extent[DIM_CHANNELS], ODPU_BLOCK_CHANNELS)
+			     << weights->wide;
 	add_loop(&load, tile->extent[DIM_TAP_COLUMNS], weights->tap_stride[1], tap);
 	add_loop(&load, tile->extent[DIM_TAP_ROWS], weights->tap_stride[0], row);
 	if (tile->opcode == ODPU_CONV)

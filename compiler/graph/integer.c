@@ -37,7 +37,7 @@ struct shape integer_matrix_shape(const struct kernel_extent *extent)
 struct shape integer_depthwise_shape(const struct kernel_extent *extent)
 {
 	return (struct shape){
-		3, { extent->rows, extent->columns, round_up(extent->groups, ODPU_VECTOR_ALIGN) }
+		3, { extent->rows, extent->columns, round_up(extent->groups, ODPU_BLOCK_CHANNELS) }
 	};
 }
 

@@ -66,7 +66,7 @@ static int64_t conv_cycles(const struct odpu_insn *insn, const struct odpu_confi
 			min64(insn->depth, config->matrix_depth) / 64;
 	int64_t drain =
 		positions * drain_cycles(insn, min64(insn->channels, config->matrix_channels),
-					 config->matrix_outputs, config);
+					 config->lanes, config);
 
 	return ceil_div(insn->channels, config->matrix_channels) * max64(work, max64(loads, drain));
 }
@@ -81,7 +81,7 @@ static int64_t window_cycles(const struct odpu_insn *insn, const struct odpu_con
 
 	return max64(work << insn->weights.wide,
 		     (int64_t)insn->rows * insn->columns *
-			     drain_cycles(insn, insn->channels, config->vector_outputs, config));
+			     drain_cycles(insn, insn->channels, config->lanes, config));
 }
 
 static int64_t work_cycles(const struct odpu_insn *insn, const struct odpu_config *config)
@@ -100,10 +100,9 @@ static int64_t work_cycles(const struct odpu_insn *insn, const struct odpu_confi
 	case ODPU_WINDOW:
 		return window_cycles(insn, config);
 	case ODPU_ELEMENT:
-		return positions *
-		       drain_cycles(insn, insn->channels, config->vector_outputs, config);
+		return positions * drain_cycles(insn, insn->channels, config->lanes, config);
 	case ODPU_REDUCE:
-		return positions * ceil_div(insn->depth, config->vector_outputs);
+		return positions * ceil_div(insn->depth, config->lanes);
 	case ODPU_INVERT:
 		return positions * insn->channels * INVERT_CYCLES;
 	default:

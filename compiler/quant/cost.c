@@ -15,12 +15,14 @@
 
 static double elements(const struct trial *trial, const struct tensor *tensor)
 {
-	return (double)(tensor->data ? shape_elements(&tensor->shape) : trial->elements[tensor->id]);
+	return (double)(tensor->data ? shape_elements(&tensor->shape)
+				     : trial->elements[tensor->id]);
 }
 
 double layer_macs(const struct trial *trial, const struct layer *layer)
 {
-	const struct tensor *product = layer->attention.scores ? layer->attention.scores : layer->output;
+	const struct tensor *product =
+		layer->attention.scores ? layer->attention.scores : layer->output;
 
 	if (layer->kind == LAYER_FILTER)
 		return elements(trial, layer->output) * (double)filter_depth(&layer->filter) *
@@ -47,18 +49,20 @@ static double filter_cycles(const struct trial *trial, const struct layer *layer
 	const struct kernel_extent *extent = &filter->extent;
 	double outputs = elements(trial, layer->output), weight_width = filter->wide ? 2 : 1;
 	double positions = outputs / (double)filter_channels(filter) * filter->coverage, passes;
-	double fetch = (double)(filter_channels(filter) * filter_depth(filter)) * weight_width * 10 /
-		       config->memory_bytes_per_10_cycles;
+	double fetch = (double)(filter_channels(filter) * filter_depth(filter)) * weight_width *
+		       10 / config->memory_bytes_per_10_cycles;
 
 	if (filter->depthwise)
 		passes = (double)(ceil_div(extent->groups, config->vector_channels) * extent->rows *
 				  ceil_div(extent->columns, config->vector_taps));
 	else
-		passes = (double)(extent->groups * ceil_div(extent->outputs, config->matrix_channels) *
-				  extent->rows *
-				  ceil_div(extent->columns * extent->depth, config->matrix_depth));
-	return fmax(fmax(positions * passes * width(trial->plan, layer->input) * weight_width, fetch),
-		    outputs / (filter->depthwise ? config->vector_outputs : config->matrix_outputs));
+		passes =
+			(double)(extent->groups *
+				 ceil_div(extent->outputs, config->matrix_channels) * extent->rows *
+				 ceil_div(extent->columns * extent->depth, config->matrix_depth));
+	return fmax(
+		fmax(positions * passes * width(trial->plan, layer->input) * weight_width, fetch),
+		outputs / config->lanes);
 }
 
 static double layer_cycles(const struct trial *trial, const struct layer *layer)
@@ -66,10 +70,11 @@ static double layer_cycles(const struct trial *trial, const struct layer *layer)
 	const struct odpu_config *config = isa_target(0);
 	const struct plan *plan = trial->plan;
 	const struct tensor *reads[LAYER_MAX_READS];
-	double outputs = elements(trial, layer->output), bytes = outputs * width(plan, layer->output);
-	double busy = fmax(outputs / config->vector_outputs, elements(trial, layer->input) *
-								     width(plan, layer->input) /
-								     config->vector_channels);
+	double outputs = elements(trial, layer->output),
+	       bytes = outputs * width(plan, layer->output);
+	double busy = fmax(outputs / config->lanes, elements(trial, layer->input) *
+							    width(plan, layer->input) /
+							    config->vector_channels);
 
 	for (int i = layer_reads(layer, reads); i--;)
 		bytes += elements(trial, reads[i]) * width(plan, reads[i]);
@@ -77,12 +82,14 @@ static double layer_cycles(const struct trial *trial, const struct layer *layer)
 		busy = filter_cycles(trial, layer, config);
 	else if (layer->kind == LAYER_MATMUL || layer->kind == LAYER_ATTENTION)
 		busy += layer_macs(trial, layer) * width(plan, layer->input) *
-			width(plan, layer->operand) / config->matrix_depth / config->matrix_channels;
+			width(plan, layer->operand) / config->matrix_depth /
+			config->matrix_channels;
 	return LAYER_OVERHEAD + busy +
 	       EXPOSED_TRAFFIC * bytes * 10 / config->memory_bytes_per_10_cycles;
 }
 
-static void charge(const struct trial *trial, const struct layer *layer, struct candidate *candidate)
+static void charge(const struct trial *trial, const struct layer *layer,
+		   struct candidate *candidate)
 {
 	double narrow = layer_cycles(trial, layer);
 
@@ -98,7 +105,8 @@ void estimate_cycles(const struct trial *trial, struct candidates *candidates)
 	candidates->cycles = 0;
 	for (int i = 0; i < candidates->count; i++)
 		candidates->items[i].cycles = 1;
-	for_each_layer(layer, trial->plan) {
+	for_each_layer(layer, trial->plan)
+	{
 		const struct tensor *tensors[LAYER_MAX_READS + 1] = { layer->output };
 
 		if (layer->kind == LAYER_MOVE)
@@ -107,6 +115,7 @@ void estimate_cycles(const struct trial *trial, struct candidates *candidates)
 		charge(trial, layer, candidates->of_weights[layer->first->id]);
 		for (int i = layer_reads(layer, tensors + 1); i >= 0; i--)
 			charge(trial, layer,
-			       candidates->of_family[activation_of(trial->plan, tensors[i])->family]);
+			       candidates
+				       ->of_family[activation_of(trial->plan, tensors[i])->family]);
 	}
 }
