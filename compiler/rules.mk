@@ -13,6 +13,6 @@ $(ONNX_GENERATED).c $(ONNX_GENERATED).h &: $(ONNX_PROTO)
 
 $(BUILD)/obj/onnx.pb-c.o: $(ONNX_GENERATED).c
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c $< -o $@
+	$(CC) $(ALL_CPPFLAGS) -DNDEBUG $(ALL_CFLAGS) -c $< -o $@
 
 $(call objects,$(wildcard compiler/onnx/*.c)): $(ONNX_GENERATED).h

@@ -33,3 +33,4 @@ check: test-programs
 include tests/kernels/rules.mk
 include tests/driver/rules.mk
 include tests/accuracy/rules.mk
+include tests/runtime/rules.mk

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT
+/*
+ * pthreadpool synchronises by futexes, in code that ThreadSanitizer cannot see. This stands in for
+ * the calls that we make, on threads that it can, so races between work items are still found.
+ */
+#include <pthread.h>
+#include <pthreadpool.h>
+#include <stdlib.h>
+
+#define MAX_THREADS 8
+
+struct pthreadpool {
+	size_t threads;
+};
+
+struct share {
+	pthread_t thread;
+	pthreadpool_task_1d_t each;
+	pthreadpool_task_1d_tile_1d_t tiled;
+	void *context;
+	size_t first, step, range, tile;
+};
+
+pthreadpool_t pthreadpool_create(size_t threads)
+{
+	pthreadpool_t pool = threads <= MAX_THREADS ? malloc(sizeof(*pool)) : NULL;
+
+	if (pool)
+		pool->threads = threads;
+	return pool;
+}
+
+void pthreadpool_destroy(pthreadpool_t pool)
+{
+	free(pool);
+}
+
+size_t pthreadpool_get_threads_count(pthreadpool_t pool)
+{
+	return pool ? pool->threads : 1;
+}
+
+static void *work(void *argument)
+{
+	const struct share *share = argument;
+
+	for (size_t i = share->first; i < share->range; i += share->step) {
+		if (share->each)
+			share->each(share->context, i);
+		else
+			share->tiled(share->context, i,
+				     share->range - i < share->tile ? share->range - i
+								    : share->tile);
+	}
+	return NULL;
+}
+
+static void parallelize(pthreadpool_t pool, struct share all)
+{
+	size_t threads = pthreadpool_get_threads_count(pool);
+	struct share shares[MAX_THREADS];
+
+	all.step = threads * all.tile;
+	for (size_t i = 1; i < threads; i++) {
+		shares[i] = all;
+		shares[i].first = i * all.tile;
+		if (pthread_create(&shares[i].thread, NULL, work, &shares[i]))
+			abort();
+	}
+	work(&all);
+	for (size_t i = 1; i < threads; i++)
+		pthread_join(shares[i].thread, NULL);
+}
+
+void pthreadpool_parallelize_1d(pthreadpool_t pool, pthreadpool_task_1d_t task, void *context,
+				size_t range, uint32_t flags)
+{
+	(void)flags;
+	parallelize(pool,
+		    (struct share){ .each = task, .context = context, .range = range, .tile = 1 });
+}
+
+void pthreadpool_parallelize_1d_tile_1d(pthreadpool_t pool, pthreadpool_task_1d_tile_1d_t task,
+					void *context, size_t range, size_t tile, uint32_t flags)
+{
+	(void)flags;
+	parallelize(
+		pool,
+		(struct share){ .tiled = task, .context = context, .range = range, .tile = tile });
+}

@@ -1,0 +1,334 @@
+// SPDX-License-Identifier: MIT
+/* Fails each allocation in turn. The linker sends the library's calls to the __wrap_ functions. */
+#include <cjson/cJSON.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "tests/support/model.h"
+#include "tests/support/test.h"
+
+#define PATH(name) (scratch_path(state, name).text)
+#define ONNX_MODEL "tools/models/fashion.onnx"
+#define MAX_LIVE 65536
+
+static struct {
+	bool watching;
+	long calls, doomed;
+	void *live[MAX_LIVE];
+	int live_count;
+} heap;
+
+static bool refuses(void)
+{
+	if (!heap.watching || ++heap.calls != heap.doomed)
+		return false;
+	errno = ENOMEM;
+	return true;
+}
+
+static void *remember(void *block)
+{
+	if (heap.watching && block && heap.live_count < MAX_LIVE)
+		heap.live[heap.live_count++] = block;
+	return block;
+}
+
+static void forget(const void *block)
+{
+	for (int i = heap.live_count - 1; i >= 0; i--) {
+		if (heap.live[i] == block) {
+			heap.live[i] = heap.live[--heap.live_count];
+			return;
+		}
+	}
+}
+
+#define WRAP(type, name, ...)            \
+	type __real_##name(__VA_ARGS__); \
+	type __wrap_##name(__VA_ARGS__); \
+	type __wrap_##name(__VA_ARGS__)
+
+WRAP(void *, malloc, size_t size)
+{
+	return refuses() ? NULL : remember(__real_malloc(size));
+}
+
+WRAP(void *, calloc, size_t count, size_t size)
+{
+	return refuses() ? NULL : remember(__real_calloc(count, size));
+}
+
+WRAP(void *, realloc, void *block, size_t size)
+{
+	if (refuses())
+		return NULL;
+	forget(block);
+	return remember(__real_realloc(block, size));
+}
+
+WRAP(char *, strdup, const char *text)
+{
+	return refuses() ? NULL : remember(__real_strdup(text));
+}
+
+WRAP(void *, aligned_alloc, size_t alignment, size_t size)
+{
+	return refuses() ? NULL : remember(__real_aligned_alloc(alignment, size));
+}
+
+WRAP(int, posix_memalign, void **block, size_t alignment, size_t size)
+{
+	if (refuses() || __real_posix_memalign(block, alignment, size))
+		return ENOMEM;
+	remember(*block);
+	return 0;
+}
+
+WRAP(void, free, void *block)
+{
+	forget(block);
+	__real_free(block);
+}
+
+WRAP(void *, mmap64, void *address, size_t size, int access, int flags, int fd, off_t offset)
+{
+	return refuses() ? MAP_FAILED
+			 : remember(__real_mmap64(address, size, access, flags, fd, offset));
+}
+
+WRAP(int, munmap, void *address, size_t size)
+{
+	forget(address);
+	return __real_munmap(address, size);
+}
+
+static int next_descriptor(void)
+{
+	int fd = dup(STDERR_FILENO);
+
+	if (fd >= 0)
+		close(fd);
+	return fd;
+}
+
+/* What a scenario has made when it ends, well or not. */
+struct scene {
+	void **state;
+	accel_model *model, *other;
+	accel_session *session;
+	accel_tensor input;
+	char *texts[4];
+	uint64_t result; /* a hash of what it computed */
+	accel_error error;
+};
+
+static int play(int (*scenario)(struct scene *), struct scene *scene, long doomed)
+{
+	int fd = next_descriptor(), status;
+
+	heap.calls = 0;
+	heap.doomed = doomed;
+	heap.watching = true;
+	status = scenario(scene);
+	accel_session_destroy(scene->session);
+	accel_model_close(scene->model);
+	accel_model_close(scene->other);
+	for (int i = 0; i < 4; i++)
+		accel_free(scene->texts[i]);
+	heap.watching = false;
+	if (heap.live_count || next_descriptor() != fd) {
+		heap.live_count = 0;
+		fail_test("allocation %ld: a leak after \"%s\"", doomed, scene->error.message);
+	}
+	return status;
+}
+
+/* Each failure must be reported as what it is, or else make no difference. */
+static void sweep(void **state, int (*scenario)(struct scene *))
+{
+	const struct scene start = { .state = state, .input = network_input(2, 5, 6, 0) };
+	struct scene expected = start;
+	long calls;
+
+	assert_ok(play(scenario, &expected, 0), expected.error);
+	calls = heap.calls;
+	assert_true(calls > 10);
+	for (long doomed = 1; doomed <= calls; doomed++) {
+		struct scene scene = start;
+		int status = play(scenario, &scene, doomed);
+
+		if (status ? status != ACCEL_NO_MEMORY : scene.result != expected.result)
+			fail_test("allocation %ld: status %d, \"%s\"", doomed, status,
+				  scene.error.message);
+	}
+	free((void *)start.input.data);
+}
+
+static int open_into(struct scene *scene, const char *path, const char *device, accel_model **model)
+{
+	accel_model_options options = { .size = sizeof(options), .device = device, .threads = 1 };
+
+	return accel_model_open(path, &options, model, &scene->error);
+}
+
+static int start(struct scene *scene, const char *path, const char *device)
+{
+	TRY(open_into(scene, path, device, &scene->model));
+	return accel_session_create(scene->model, &scene->session, &scene->error);
+}
+
+static int run(struct scene *scene)
+{
+	accel_tensor output;
+
+	TRY(accel_session_start(scene->session, NULL, &scene->error));
+	TRY(accel_session_wait(scene->session, ACCEL_NO_TIMEOUT, &scene->error));
+	TRY(accel_session_get_output(scene->session, 0, &output, &scene->error));
+	scene->result = hash_bytes(scene->result, output.data, output.bytes);
+	return 0;
+}
+
+static int run_onnx(struct scene *scene)
+{
+	accel_image image = {
+		.size = sizeof(image), .data = scene->input.data, .width = 6, .height = 5
+	};
+
+	TRY(start(scene, ONNX_MODEL, NULL));
+	TRY(accel_session_set_image(scene->session, NULL, &image, &scene->error));
+	return run(scene);
+}
+
+static int run_loop(struct scene *scene)
+{
+	static const int64_t three = 3;
+	accel_tensor trips = { .dtype = ACCEL_INT64, .data = &three, .bytes = sizeof(three) };
+	accel_tensor first = { .dtype = ACCEL_FLOAT32, .data = scene->input.data, .bytes = 4 };
+
+	TRY(start(scene, scratch_path(scene->state, "counter").text, NULL));
+	TRY(accel_session_set_input(scene->session, "trips", &trips, &scene->error));
+	TRY(accel_session_set_input(scene->session, "start", &first, &scene->error));
+	return run(scene);
+}
+
+static int run_compiled(struct scene *scene)
+{
+	accel_session_options options = { .size = sizeof(options), .trace = 1 };
+
+	TRY(start(scene, scratch_path(scene->state, "compiled").text, "sim"));
+	TRY(accel_session_configure(scene->session, &options, &scene->error));
+	TRY(accel_session_set_input(scene->session, NULL, &scene->input, &scene->error));
+	TRY(run(scene));
+	return accel_session_trace(scene->session, &scene->texts[0], &scene->error);
+}
+
+static int compile(struct scene *scene)
+{
+	struct scratch_path path = scratch_path(scene->state, "out");
+	accel_samples samples = network_samples();
+	accel_compile_options options = { .size = sizeof(options), .calibration = &samples };
+	uint8_t *bytes;
+	size_t size;
+
+	TRY(open_into(scene, scratch_path(scene->state, "float").text, NULL, &scene->model));
+	TRY(accel_compile(scene->model, &options, path.text, &scene->error));
+	heap.watching = false;
+	bytes = read_whole_file(path.text, &size);
+	scene->result = hash_bytes(0, bytes, size);
+	free(bytes);
+	return 0;
+}
+
+static int report(struct scene *scene)
+{
+	accel_samples samples = network_samples();
+
+	TRY(open_into(scene, scratch_path(scene->state, "float").text, NULL, &scene->other));
+	TRY(open_into(scene, scratch_path(scene->state, "compiled").text, "sim", &scene->model));
+	TRY(accel_model_inspect(scene->model, &scene->texts[0], &scene->error));
+	TRY(accel_model_disassemble(scene->model, &scene->texts[1], &scene->error));
+	TRY(accel_compare(scene->other, scene->model, &samples, &scene->texts[2], &scene->error));
+	for (int i = 0; i < 3; i++)
+		scene->result = hash_bytes(scene->result, scene->texts[i], strlen(scene->texts[i]));
+	return 0;
+}
+
+static void running_an_onnx_model_survives(void **state)
+{
+	sweep(state, run_onnx);
+}
+
+static void running_a_loop_survives(void **state)
+{
+	sweep(state, run_loop);
+}
+
+static void running_a_compiled_model_survives(void **state)
+{
+	sweep(state, run_compiled);
+}
+
+static void compiling_survives(void **state)
+{
+	sweep(state, compile);
+}
+
+static void the_reports_survive(void **state)
+{
+	sweep(state, report);
+}
+
+static void shapes_that_have_been_seen_allocate_nothing(void **state)
+{
+	accel_tensor inputs[] = { network_input(1, 5, 6, 0), network_input(2, 9, 7, 0) };
+	accel_image image = {
+		.size = sizeof(image), .data = inputs[0].data, .width = 8, .height = 8
+	};
+
+	for (int compiled = 0; compiled < 2; compiled++) {
+		accel_session *session = compiled ? open_session(PATH("compiled"), "sim")
+						  : open_session(PATH("float"), NULL);
+
+		heap.calls = heap.doomed = 0;
+		for (int round = 0; round < 2; round++) {
+			heap.watching = round;
+			run_session(session, &inputs[0]);
+			run_session(session, &inputs[1]);
+			assert_int_equal(accel_session_set_image(session, NULL, &image, NULL), 0);
+			assert_int_equal(accel_session_run(session, ACCEL_NO_TIMEOUT, NULL), 0);
+		}
+		heap.watching = false;
+		assert_int_equal(heap.calls, 0);
+		accel_session_destroy(session);
+	}
+	free((void *)inputs[0].data);
+	free((void *)inputs[1].data);
+}
+
+static int write_models(void **state)
+{
+	if (scratch_create(state))
+		return -1;
+	write_network(PATH("float"));
+	write_counter(PATH("counter"));
+	compile_network(PATH("float"), NULL, PATH("compiled"));
+	cJSON_InitHooks(&(cJSON_Hooks){ __wrap_malloc, __wrap_free });
+	return 0;
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(shapes_that_have_been_seen_allocate_nothing),
+		cmocka_unit_test(running_an_onnx_model_survives),
+		cmocka_unit_test(running_a_loop_survives),
+		cmocka_unit_test(running_a_compiled_model_survives),
+		cmocka_unit_test(compiling_survives),
+		cmocka_unit_test(the_reports_survive),
+	};
+
+	return cmocka_run_group_tests(tests, write_models, scratch_remove);
+}
