@@ -195,6 +195,14 @@ static void pick_scale(uint64_t *random, int from, int to, int16_t *multiplier, 
 	*shift = (int8_t)(from - to - 9 + random_int(random, -1, 2));
 }
 
+/* As the compiler's records are. */
+static void normalise(struct odpu_record *record)
+{
+	if (abs(record->first_multiplier) < 1 << 14)
+		record->first_multiplier = (int16_t)(record->first_multiplier < 0 ? -(1 << 14) : 1 << 14);
+	record->second_shift = (int8_t)clamp64(record->second_shift, ODPU_SCALE_ONE.shift, 0);
+}
+
 /* Most records keep results in range, where a wrong sum shows. The rest are left as noise. */
 static void write_records(struct generator *generator, const struct odpu_insn *insn, uint8_t *to,
 			  int64_t count, int sums)
@@ -203,6 +211,7 @@ static void write_records(struct generator *generator, const struct odpu_insn *i
 	const int bits = (int)min64(accumulator_bits(generator, insn, sums), ODPU_SUM_BITS);
 	const int out_bits = value_bits(&insn->out, 16);
 	const bool has_second = insn->has_table || one_in(random, 2), noisy = one_in(random, 5);
+	const bool normalised = one_in(random, 2);
 	const int middle_bits = has_second ? 16 : out_bits;
 
 	for (int64_t i = 0; i < count; i++, to += sizeof(struct odpu_record)) {
@@ -226,6 +235,8 @@ static void write_records(struct generator *generator, const struct odpu_insn *i
 			record.second_multiplier = ODPU_SCALE_ONE.multiplier;
 			record.second_shift = (int8_t)ODPU_SCALE_ONE.shift;
 		}
+		if (!noisy && normalised)
+			normalise(&record);
 		record.reserved = 0;
 		memcpy(to, &record, sizeof(record));
 	}

@@ -68,20 +68,16 @@ INLINE void igemm_step(vint sums[][GEMM_VECTORS], const uint8_t *const *inputs, 
 	}
 }
 
-INLINE void igemm_tile(const struct int_taps *taps, int32_t (*out)[INT_GROUP], int position,
+INLINE void igemm_tile(const struct int_taps *taps, const uint8_t *const *weights, int32_t (*out)[INT_GROUP], int position,
 		       int channel, int positions, int vectors, enum product product)
 {
 	const int wide = product == PRODUCT_S16_WIDE, input_quad = product == PRODUCT_U8 ? 4 : 8;
 	const bool high = taps->part == INT_PART_HIGH;
-	const uint8_t *inputs[GEMM_POSITIONS], *weights[GEMM_VECTORS];
+	const uint8_t *inputs[GEMM_POSITIONS];
 	vint sums[GEMM_POSITIONS][GEMM_VECTORS];
 
 	UNROLL
 	for (int v = 0; v < vectors; v++) {
-		int lane = v * LANES % ODPU_BLOCK_CHANNELS;
-
-		weights[v] = taps->weights + (lane * ODPU_BLOCK_DEPTH << wide) +
-			     (channel + v * LANES) / ODPU_BLOCK_CHANNELS * taps->weight_block;
 		UNROLL
 		for (int p = 0; p < positions; p++)
 			sums[p][v] = load_vector(taps->initial + channel + v * LANES);
@@ -90,22 +86,18 @@ INLINE void igemm_tile(const struct int_taps *taps, int32_t (*out)[INT_GROUP], i
 	for (int p = 0; p < positions; p++)
 		inputs[p] = taps->input + taps->offsets[position + p];
 
-	for (int y = 0; y < taps->rows; y++) {
-		for (int x = 0; x < taps->columns; x++) {
-			ptrdiff_t input = y * taps->input_row + x * taps->input_column;
-			ptrdiff_t weight = y * taps->weight_row + x * taps->weight_column;
-			ptrdiff_t end = input + taps->quads * input_quad;
+	for_each_tap(tap, taps) {
+		ptrdiff_t input = tap.input, weight = tap.weight;
 
-			do {
-				igemm_step(sums, inputs, input, weights, weight, 0, high, positions,
+		do {
+			igemm_step(sums, inputs, input, weights, weight, 0, high, positions, vectors,
+				   product);
+			if (product != PRODUCT_U8)
+				igemm_step(sums, inputs, input, weights, weight, 1, high, positions,
 					   vectors, product);
-				if (product != PRODUCT_U8)
-					igemm_step(sums, inputs, input, weights, weight, 1, high,
-						   positions, vectors, product);
-				weight += QUAD_BYTES << wide;
-				input += input_quad;
-			} while (input != end);
-		}
+			weight += QUAD_BYTES << wide;
+			input += input_quad;
+		} while (input != tap.input + taps->quads * input_quad);
 	}
 
 	UNROLL
@@ -119,18 +111,29 @@ INLINE void igemm_tile(const struct int_taps *taps, int32_t (*out)[INT_GROUP], i
 INLINE void igemm_strip(const struct int_taps *taps, int32_t (*out)[INT_GROUP], int channel,
 			int vectors, enum product product)
 {
+	const uint8_t *weights[GEMM_VECTORS];
 	int position = 0;
 
+	UNROLL
+	for (int v = 0; v < vectors; v++) {
+		int lane = v * LANES % ODPU_BLOCK_CHANNELS;
+
+		weights[v] = taps->weights + (lane * ODPU_BLOCK_DEPTH << (product == PRODUCT_S16_WIDE)) +
+			     (channel + v * LANES) / ODPU_BLOCK_CHANNELS * taps->weight_block;
+	}
 	for (; taps->positions - position > 4; position += GEMM_POSITIONS)
-		igemm_tile(taps, out, position, channel, GEMM_POSITIONS, vectors, product);
+		igemm_tile(taps, weights, out, position, channel, GEMM_POSITIONS, vectors, product);
 	if (taps->positions - position > 2)
-		igemm_tile(taps, out, position, channel, 4, vectors, product);
+		igemm_tile(taps, weights, out, position, channel, 4, vectors, product);
 	else if (taps->positions > position)
-		igemm_tile(taps, out, position, channel, 2, vectors, product);
+		igemm_tile(taps, weights, out, position, channel, 2, vectors, product);
 }
 
-INLINE void igemm(const struct int_taps *taps, int32_t (*out)[INT_GROUP], enum product product)
+INLINE void igemm(const struct int_taps *given, int32_t (*out)[INT_GROUP], enum product product)
 {
+	/* A copy, which the stores cannot alias. */
+	const struct int_taps copy = *given, *taps = &copy;
+
 	for (int channel = 0; channel < taps->channels; channel += GEMM_VECTORS * LANES) {
 #if GEMM_VECTORS == 4
 		int left = taps->channels - channel;

@@ -45,7 +45,7 @@ struct int_view {
 struct int_records {
 	alignas(INT_VECTOR_BYTES) int32_t lanes[17 * INT_GROUP];
 	int64_t largest_bias; /* in magnitude */
-	bool has_second;      /* some second scale is not 1 */
+	bool regular; /* see rescale.h */
 };
 
 struct int_stage {

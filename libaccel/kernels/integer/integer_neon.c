@@ -84,6 +84,22 @@ INLINE void store_u8(uint8_t *to, vint value, int n)
 	write_part(to, vget_lane_u32(vreinterpret_u32_s8(bytes), 0), n);
 }
 
+INLINE uint8x8_t narrow_two(vint a, vint b)
+{
+	return vqmovun_s16(vcombine_s16(vqmovn_s32((int32x4_t)a), vqmovn_s32((int32x4_t)b)));
+}
+
+INLINE void store_four_u8(uint8_t *to, ptrdiff_t stride, const vint *values, int min, int max)
+{
+	uint8x16_t bytes =
+		vcombine_u8(narrow_two(values[0], values[1]), narrow_two(values[2], values[3]));
+
+	bytes = vminq_u8(vmaxq_u8(bytes, vdupq_n_u8(min)), vdupq_n_u8(max));
+	UNROLL
+	for (int i = 0; i < 4; i++)
+		write_part(to + i * stride, ((vuint)bytes)[i], LANES);
+}
+
 INLINE void store_s16(uint8_t *to, vint value, int n)
 {
 	write_part(to, vget_lane_u64(vreinterpret_u64_s16(vmovn_s32((int32x4_t)value)), 0), 2 * n);
@@ -171,15 +187,10 @@ INLINE void igemm_tile(const struct int_taps *taps, int32_t (*out)[INT_GROUP], i
 		for (int v = 0; v < BLOCK_VECTORS; v++)
 			sums[p][v] = vld1q_s32(taps->initial + channel + v * LANES);
 	}
-	for (int y = 0; y < taps->rows; y++) {
-		for (int x = 0; x < taps->columns; x++) {
-			const uint8_t *tap = block + y * taps->weight_row + x * taps->weight_column;
-			ptrdiff_t input = y * taps->input_row + x * taps->input_column;
-
-			for (int quad = 0; quad < taps->quads; quad++)
-				multiply_quad(sums, inputs, input + quad * 8,
-					      tap + quad * quad_bytes, part);
-		}
+	for_each_tap(tap, taps) {
+		for (int quad = 0; quad < taps->quads; quad++)
+			multiply_quad(sums, inputs, tap.input + quad * 8,
+				      block + tap.weight + quad * quad_bytes, part);
 	}
 	UNROLL
 	for (int p = 0; p < GEMM_POSITIONS; p++) {

@@ -41,6 +41,13 @@ INLINE void store_u8(uint8_t *to, vint value, int n)
 	write_part(to, value[0], n);
 }
 
+INLINE void store_four_u8(uint8_t *to, ptrdiff_t stride, const vint *values, int min, int max)
+{
+	UNROLL
+	for (int i = 0; i < 4; i++)
+		to[i * stride] = (uint8_t)clamp64(values[i][0], min, max);
+}
+
 INLINE void store_s16(uint8_t *to, vint value, int n)
 {
 	write_part(to, value[0], 2 * n);
@@ -94,15 +101,10 @@ INLINE void igemm_block(const struct int_taps *taps, const uint8_t *input, const
 {
 	const int quad_bytes = ODPU_BLOCK_CHANNELS * ODPU_BLOCK_DEPTH << (part != INT_PART_WHOLE);
 
-	for (int y = 0; y < taps->rows; y++) {
-		for (int x = 0; x < taps->columns; x++) {
-			const uint8_t *in = input + y * taps->input_row + x * taps->input_column;
-			const uint8_t *tap =
-				weights + y * taps->weight_row + x * taps->weight_column;
-
-			for (int quad = 0; quad < taps->quads; quad++)
-				multiply_quad(sums, in + quad * 8, tap + quad * quad_bytes, part);
-		}
+	for_each_tap(tap, taps) {
+		for (int quad = 0; quad < taps->quads; quad++)
+			multiply_quad(sums, input + tap.input + quad * 8,
+				      weights + tap.weight + quad * quad_bytes, part);
 	}
 }
 

@@ -5,6 +5,7 @@
  *
  *   int_min, int_max, short_max
  *   load_u8, load_s16, store_u8, store_s16	the first n lanes of a vint
+ *   store_four_u8				four vints, a stride apart, clamped
  *   load_bytes					n bytes, then zeroes
  *   load_u8_shorts, load_s8_shorts		n lanes of a vshort, then zeroes
  *   multiply_shorts, store_products		a vshort's products, summed in two vints
@@ -36,6 +37,31 @@ typedef int32_t vint __attribute__((vector_size(VECTOR_BYTES), may_alias));
 typedef uint32_t vuint __attribute__((vector_size(VECTOR_BYTES), may_alias));
 typedef int16_t vshort __attribute__((vector_size(VECTOR_BYTES), may_alias));
 typedef float vfloat __attribute__((vector_size(VECTOR_BYTES), may_alias));
+
+/* Offsets into the inputs and the weights, and the taps that are left. There is at least one. */
+struct tap {
+	ptrdiff_t input, weight;
+	int rows, columns;
+};
+
+INLINE bool next_tap(struct tap *tap, const struct int_taps *taps)
+{
+	if (--tap->columns) {
+		tap->input += taps->input_column;
+		tap->weight += taps->weight_column;
+		return true;
+	}
+	if (!--tap->rows)
+		return false;
+	tap->columns = taps->columns;
+	tap->input += taps->input_row - (taps->columns - 1) * taps->input_column;
+	tap->weight += taps->weight_row - (taps->columns - 1) * taps->weight_column;
+	return true;
+}
+
+#define for_each_tap(name, taps)                                                                \
+	for (struct tap name = { 0, 0, (taps)->rows, (taps)->columns }, *more = &name; more; \
+	     more = next_tap(&name, taps) ? more : NULL)
 
 INLINE vint splat(int32_t value)
 {

@@ -81,6 +81,19 @@ INLINE void store_u8(uint8_t *to, vint value, int n)
 	write_part(to, _mm_cvtsi128_si64(_mm_packus_epi16(narrow(value), narrow(value))), n);
 }
 
+INLINE void store_four_u8(uint8_t *to, ptrdiff_t stride, const vint *values, int min, int max)
+{
+	__m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32((__m256i)values[0], (__m256i)values[1]),
+					    _mm256_packs_epi32((__m256i)values[2], (__m256i)values[3]));
+
+	bytes = _mm256_max_epu8(bytes, _mm256_set1_epi8((char)min));
+	bytes = _mm256_min_epu8(bytes, _mm256_set1_epi8((char)max));
+	bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+	UNROLL
+	for (int i = 0; i < 4; i++)
+		write_part(to + i * stride, bytes[i], LANES);
+}
+
 INLINE void store_s16(uint8_t *to, vint value, int n)
 {
 	if (n == LANES) {

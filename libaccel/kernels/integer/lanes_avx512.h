@@ -69,6 +69,21 @@ INLINE void store_u8(uint8_t *to, vint value, int n)
 	_mm_mask_storeu_epi8(to, first_lanes(n), _mm512_cvtepi32_epi8((__m512i)value));
 }
 
+INLINE void store_four_u8(uint8_t *to, ptrdiff_t stride, const vint *values, int min, int max)
+{
+	const vint order = { 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15 };
+	__m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32((__m512i)values[0], (__m512i)values[1]),
+					    _mm512_packs_epi32((__m512i)values[2], (__m512i)values[3]));
+
+	bytes = _mm512_max_epu8(bytes, _mm512_set1_epi8((char)min));
+	bytes = _mm512_min_epu8(bytes, _mm512_set1_epi8((char)max));
+	bytes = _mm512_permutexvar_epi32((__m512i)order, bytes);
+	_mm_storeu_si128((__m128i *)to, _mm512_castsi512_si128(bytes));
+	_mm_storeu_si128((__m128i *)(to + stride), _mm512_extracti32x4_epi32(bytes, 1));
+	_mm_storeu_si128((__m128i *)(to + 2 * stride), _mm512_extracti32x4_epi32(bytes, 2));
+	_mm_storeu_si128((__m128i *)(to + 3 * stride), _mm512_extracti32x4_epi32(bytes, 3));
+}
+
 INLINE void store_s16(uint8_t *to, vint value, int n)
 {
 	_mm256_mask_storeu_epi16(to, first_lanes(n), _mm512_cvtepi32_epi16((__m512i)value));

@@ -31,8 +31,8 @@ static void UKERNEL(records_unpack)(const uint8_t *records, size_t stride, int c
 {
 	struct record_lanes *to = (struct record_lanes *)unpacked->lanes;
 	const int padded = (int)round_up(channels, LANES);
-	vint bias_bits = splat(0), second_differs = splat(0);
-	int32_t words[4][INT_GROUP], largest = 0, has_second = 0;
+	vint bias_bits = splat(0), irregular = splat(0);
+	int32_t words[4][INT_GROUP], largest = 0, signs = 0;
 
 	for (int channel = 0; channel < padded; channel++) {
 		const uint8_t *record = records + min64(channel, channels - 1) * stride;
@@ -54,15 +54,14 @@ static void UKERNEL(records_unpack)(const uint8_t *records, size_t stride, int c
 		to->addend = make_rescaler(low_half(multipliers), signed_byte(shifts, 1));
 		to->second = make_rescaler(multipliers >> 16, signed_byte(shifts, 2));
 		bias_bits = int_max(bias_bits, to->bias_high ^ to->bias_high >> 31);
-		second_differs |= (multipliers >> 16 ^ ODPU_SCALE_ONE.multiplier) |
-				  (signed_byte(shifts, 2) ^ ODPU_SCALE_ONE.shift);
+		irregular |= find_irregular(to->first_multiplier, signed_byte(shifts, 2));
 	}
 	for (int lane = 0; lane < LANES; lane++) {
 		largest = bias_bits[lane] > largest ? bias_bits[lane] : largest;
-		has_second |= second_differs[lane];
+		signs |= irregular[lane];
 	}
 	unpacked->largest_bias = ((int64_t)largest + 1) << 16;
-	unpacked->has_second = has_second;
+	unpacked->regular = signs >= 0;
 }
 
 INLINE void rescale_wide_strip(struct int_extent extent, struct record_lanes record,
@@ -91,7 +90,7 @@ INLINE void rescale_wide_strip(struct int_extent extent, struct record_lanes rec
 			by = make_rescaler(multiplier, shift);
 			by.right = splat(0);
 			store_vector(&sums->low[p][channel],
-				     rescale(shift_wide(high, low & 0xffff, shift), &by, 0));
+				     rescale(shift_wide(high, low & 0xffff, shift), &by));
 		}
 	}
 }
@@ -112,33 +111,85 @@ static void UKERNEL(s48_s32_rescale)(struct int_extent extent, const struct int_
 	}
 }
 
-/* The steps that an instruction needs. */
+#define OUTPUT_COLUMNS 4
+#define for_each_column(i, columns) UNROLL for (int i = 0; i < (columns); i++)
+
+/* How an instruction's stage differs from the simplest. */
 enum {
-	STEP_FIRST = 1,
+	STEP_RESCALED = 1,
 	STEP_ADDEND = 2,
 	STEP_TABLE = 4,
-	STEP_SECOND = 8,
+	STEP_IRREGULAR = 8,
 	STEP_ANY_TYPE = 16 /* an operand is not plain */
 };
 
-/* Without a table or a second rescale, the final clamp does the work of saturating to int16. */
-INLINE vint output_steps(vint value, vint addend, const struct record_lanes *record,
-			 const int16_t *table, int zero_point, int steps)
+/* Up to the table. */
+INLINE vint middle_value(vint sum, const struct int_stage *stage, const struct record_lanes *record,
+			 int row, int column, int channel, int lanes, int steps)
 {
-	const int offset = steps & (STEP_TABLE | STEP_SECOND) ? 0 : zero_point;
-
-	if (steps & STEP_FIRST)
-		value = rescale(value + record->bias, &record->first, offset);
-	else
-		value += offset;
+	if (!(steps & (STEP_RESCALED | STEP_ADDEND | STEP_IRREGULAR)))
+		return regular_first(sum + record->bias, &record->first);
+	if (!(steps & STEP_RESCALED))
+		sum = rescale(sum + record->bias, &record->first);
 	if (steps & STEP_ADDEND)
-		value += rescale(addend, &record->addend, 0);
-	if (!(steps & (STEP_TABLE | STEP_SECOND)))
-		return value;
-	value = int_clamp(value, splat(INT16_MIN), splat(INT16_MAX));
-	if (steps & STEP_TABLE)
-		value = interpolate(table, value);
-	return rescale(value, &record->second, zero_point);
+		sum += rescale(load_operand(&stage->addend, view_at(&stage->addend, row, column),
+					    channel, lanes, !(steps & STEP_ANY_TYPE)),
+			       &record->addend);
+	return saturate_to_short(sum);
+}
+
+INLINE void store_columns(const struct int_stage *stage, vint *values, uint8_t *out, int columns,
+			  int channel, int lanes, bool bytes)
+{
+	const ptrdiff_t stride = stage->out.column_stride;
+
+	if (bytes && lanes == LANES && columns == OUTPUT_COLUMNS) {
+		store_four_u8(out + channel, stride, values, stage->min, stage->max);
+		return;
+	}
+	for_each_column(i, columns) {
+		vint value = int_clamp(values[i], splat(stage->min), splat(stage->max));
+
+		if (bytes)
+			store_u8(out + i * stride + channel, value, lanes);
+		else
+			store_s16(out + i * stride + 2 * channel, value, lanes);
+	}
+}
+
+/*
+ * Each step is taken for a few neighbouring columns before the next: one column's steps are too
+ * long a chain for the processor to overlap with another's.
+ */
+INLINE void output_columns(const struct int_stage *stage, const struct record_lanes *record,
+			   const int32_t *sums, int row, int column, int columns, int channel,
+			   int lanes, int steps)
+{
+	vint values[OUTPUT_COLUMNS];
+
+	for_each_column(i, columns)
+		values[i] = load_vector(sums + i * INT_GROUP);
+	if (!(steps & ~STEP_ANY_TYPE)) {
+		for_each_column(i, columns)
+			values[i] = regular_both(values[i] + record->bias, &record->first,
+						 &record->second);
+	} else {
+		for_each_column(i, columns)
+			values[i] = middle_value(values[i], stage, record, row, column + i, channel,
+						 lanes, steps);
+		if (steps & STEP_TABLE) {
+			for_each_column(i, columns)
+				values[i] = interpolate(stage->table, values[i]);
+		}
+		for_each_column(i, columns)
+			values[i] = steps & STEP_IRREGULAR
+					    ? rescale(values[i], &record->second)
+					    : regular_second(values[i], &record->second);
+	}
+	for_each_column(i, columns)
+		values[i] += stage->out.zero_point;
+	store_columns(stage, values, view_at(&stage->out, row, column), columns, channel, lanes,
+		      !(steps & STEP_ANY_TYPE) || stage->out.type == ODPU_U8);
 }
 
 INLINE void output_strip(struct int_extent extent, const struct int_stage *given,
@@ -147,31 +198,17 @@ INLINE void output_strip(struct int_extent extent, const struct int_stage *given
 	/* Copies, which the stores cannot alias. */
 	const struct int_stage stage = *given;
 	const struct record_lanes record = *record_lanes(stage.records, channel);
-	const bool plain = !(steps & STEP_ANY_TYPE);
-	const vint min = splat(stage.min), max = splat(stage.max);
-	const int32_t *from = &sums->low[0][0] + channel;
-	alignas(INT_VECTOR_BYTES) int16_t table[ODPU_TABLE_ENTRIES];
 
-	if (steps & STEP_TABLE && LANES == 16)
-		memcpy(table, stage.table, sizeof(table));
 	for (int row = 0; row < extent.rows; row++) {
-		for (int column = 0; column < extent.columns; column++, from += INT_GROUP) {
-			uint8_t *out = view_at(&stage.out, row, column);
-			vint value = splat(0);
+		const int32_t(*from)[INT_GROUP] = &sums->low[row * extent.columns];
+		int column = 0;
 
-			if (steps & STEP_ADDEND)
-				value = load_operand(&stage.addend,
-						     view_at(&stage.addend, row, column), channel,
-						     lanes, plain);
-			value = output_steps(load_vector(from), value, &record,
-					     LANES == 16 ? table : stage.table,
-					     stage.out.zero_point, steps);
-			value = int_clamp(value, min, max);
-			if (plain || stage.out.type == ODPU_U8)
-				store_u8(out + channel, value, lanes);
-			else
-				store_s16(out + 2 * channel, value, lanes);
-		}
+		for (; column + OUTPUT_COLUMNS <= extent.columns; column += OUTPUT_COLUMNS)
+			output_columns(&stage, &record, &from[column][channel], row, column,
+				       OUTPUT_COLUMNS, channel, lanes, steps);
+		for (; column < extent.columns; column++)
+			output_columns(&stage, &record, &from[column][channel], row, column, 1,
+				       channel, lanes, steps);
 	}
 }
 
@@ -186,14 +223,14 @@ static void UKERNEL(s32_output)(struct int_extent extent, const struct int_stage
 				const struct int_sums *sums)
 {
 	const int rest = extent.channels % LANES;
-	int steps = stage->rescaled ? 0 : STEP_FIRST;
+	int steps = stage->rescaled ? STEP_RESCALED : 0;
 
 	if (stage->addend.data)
 		steps |= STEP_ADDEND | (is_plain(&stage->addend) ? 0 : STEP_ANY_TYPE);
 	if (stage->table)
-		steps |= STEP_TABLE | STEP_SECOND;
-	if (stage->records->has_second)
-		steps |= STEP_SECOND;
+		steps |= STEP_TABLE;
+	if (!stage->records->regular)
+		steps |= STEP_IRREGULAR;
 	if (!is_plain(&stage->out))
 		steps |= STEP_ANY_TYPE;
 
@@ -202,10 +239,10 @@ static void UKERNEL(s32_output)(struct int_extent extent, const struct int_stage
 	case constant:                                         \
 		output_vectors(extent, stage, sums, constant); \
 		break
-		COMMON(STEP_FIRST);
-		COMMON(STEP_FIRST | STEP_SECOND);
-		COMMON(STEP_FIRST | STEP_ADDEND | STEP_SECOND);
-		COMMON(STEP_FIRST | STEP_TABLE | STEP_SECOND);
+		COMMON(0);
+		COMMON(STEP_ANY_TYPE);
+		COMMON(STEP_ADDEND);
+		COMMON(STEP_TABLE);
 #undef COMMON
 	default:
 		output_vectors(extent, stage, sums, steps);

@@ -10,6 +10,11 @@ INLINE vint int_clamp(vint value, vint low, vint high)
 	return int_min(int_max(value, low), high);
 }
 
+INLINE vint saturate_to_short(vint value)
+{
+	return int_clamp(value, splat(INT16_MIN), splat(INT16_MAX));
+}
+
 INLINE vint right_shift_of(vint shift)
 {
 	return int_clamp(shift, splat(0), splat(31));
@@ -18,6 +23,18 @@ INLINE vint right_shift_of(vint shift)
 INLINE vint left_shift_of(vint shift)
 {
 	return int_clamp(-shift, splat(0), splat(-ODPU_SHIFT_MIN));
+}
+
+/*
+ * Records are regular if the first multiplier uses its full range or is 0, and the second shift is
+ * from -9 to 0. The compiler's nearly always are. The result is negative in the other lanes.
+ */
+INLINE vint find_irregular(vint first_multiplier, vint second_shift)
+{
+	vint size = int_max(first_multiplier, -first_multiplier);
+
+	return ((size - (1 << 14)) & -size) | -second_shift |
+	       (second_shift + ODPU_RESCALE_BITS - 16);
 }
 
 #ifdef HAS_FMA
@@ -42,13 +59,47 @@ INLINE struct rescaler make_rescaler(vint multiplier, vint shift)
 				  __builtin_convertvector(multiplier, vfloat) * up };
 }
 
-/* The conversion rounds only values that the bounds then replace. */
-INLINE vint rescale(vint value, const struct rescaler *by, int offset)
+INLINE vfloat to_float(vint value)
 {
-	vfloat real = __builtin_convertvector(value >> by->right, vfloat);
+	return __builtin_convertvector(value, vfloat);
+}
 
-	real = float_min(float_max(real, by->low), by->high);
-	return (vint)float_fma(real, by->factor, (vfloat){ 0 } + ROUNDER) + (offset - ROUNDER_BITS);
+INLINE vfloat scale_and_round(vfloat value, const struct rescaler *by)
+{
+	return float_fma(value, by->factor, (vfloat){ 0 } + ROUNDER);
+}
+
+/* The conversion rounds only values that the bounds then replace. */
+INLINE vint rescale(vint value, const struct rescaler *by)
+{
+	vfloat real = float_min(float_max(to_float(value >> by->right), by->low), by->high);
+
+	return (vint)scale_and_round(real, by) - ROUNDER_BITS;
+}
+
+/* With a regular multiplier, a value beyond the bounds is beyond int16 with or without them. */
+INLINE vfloat round_to_short(vint value, const struct rescaler *by)
+{
+	vfloat rounded = scale_and_round(to_float(value >> by->right), by);
+
+	return float_min(float_max(rounded, (vfloat){ 0 } + (ROUNDER + INT16_MIN)),
+			 (vfloat){ 0 } + (ROUNDER + INT16_MAX));
+}
+
+INLINE vint regular_first(vint value, const struct rescaler *by)
+{
+	return (vint)round_to_short(value, by) - ROUNDER_BITS;
+}
+
+/* A regular shift takes an int16 neither to the right nor as far as the bounds. */
+INLINE vint regular_second(vint value, const struct rescaler *by)
+{
+	return (vint)scale_and_round(to_float(value), by) - ROUNDER_BITS;
+}
+
+INLINE vint regular_both(vint value, const struct rescaler *first, const struct rescaler *second)
+{
+	return (vint)scale_and_round(round_to_short(value, first) - ROUNDER, second) - ROUNDER_BITS;
 }
 #else
 struct rescaler {
@@ -64,16 +115,34 @@ INLINE struct rescaler make_rescaler(vint multiplier, vint shift)
 }
 
 /* The 41-bit product is formed without its 9 low bits, which matter only to break a tie. */
-INLINE vint rescale(vint value, const struct rescaler *by, int offset)
+INLINE vint multiply_and_round(vint value, vint multiplier)
 {
-	vint tail, head, round_up;
+	vint tail = (value & 511) * multiplier;
+	vint head = (value >> 9) * multiplier + (tail >> 9);
+	vint tips_up = (head >> 14 & 1) | ((tail & 511) + 511) >> 9;
 
+	return (head + tips_up + (1 << 13) - 1) >> 14;
+}
+
+INLINE vint rescale(vint value, const struct rescaler *by)
+{
 	value = shift_left(int_clamp(value >> by->right, -by->limit, by->limit), by->left);
-	value = int_min(value, splat(RESCALE_LIMIT - 1));
-	tail = (value & 511) * by->multiplier;
-	head = (value >> 9) * by->multiplier + (tail >> 9);
-	round_up = (head >> 14 & 1) | ((tail & 511) + 511) >> 9;
-	return ((head + round_up + (1 << 13) - 1) >> 14) + offset;
+	return multiply_and_round(int_min(value, splat(RESCALE_LIMIT - 1)), by->multiplier);
+}
+
+INLINE vint regular_first(vint value, const struct rescaler *by)
+{
+	return saturate_to_short(rescale(value, by));
+}
+
+INLINE vint regular_second(vint value, const struct rescaler *by)
+{
+	return multiply_and_round(shift_left(value, by->left), by->multiplier);
+}
+
+INLINE vint regular_both(vint value, const struct rescaler *first, const struct rescaler *second)
+{
+	return regular_second(regular_first(value, first), second);
 }
 #endif
 

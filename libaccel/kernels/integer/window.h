@@ -65,10 +65,8 @@ static void UKERNEL(s16_pack)(uint8_t *to, ptrdiff_t pitch, const struct int_vie
 		memset(to + i * pitch + 2 * channels, 0, pitch - 2 * channels);
 }
 
-INLINE vshort window_weights(const struct int_taps *taps, int y, int x, int channel, int lanes)
+INLINE vshort window_weights(const struct int_taps *taps, const uint8_t *tap, int channel, int lanes)
 {
-	const uint8_t *tap = taps->weights + y * taps->weight_row + x * taps->weight_column;
-
 	if (taps->wide_weights)
 		return (vshort)load_bytes(tap + 2 * channel, 2 * lanes);
 	return load_s8_shorts(tap + channel, lanes);
@@ -101,24 +99,20 @@ INLINE void window_tile(const struct int_taps *taps, int32_t (*out)[INT_GROUP], 
 		sums[p][0] = sums[p][1] = splat(0);
 		most[p] = (vshort){ 0 } + INT16_MIN;
 	}
-	for (int y = 0; y < taps->rows; y++) {
-		for (int x = 0; x < taps->columns; x++) {
-			ptrdiff_t input = y * taps->input_row + x * taps->input_column;
-			vshort weights = (vshort){ 0 } + 1;
+	for_each_tap(tap, taps) {
+		vshort weights = (vshort){ 0 } + 1;
 
-			if (fold == ODPU_FOLD_WEIGHTED)
-				weights = window_weights(taps, y, x, channel, lanes);
-			UNROLL
-			for (int p = 0; p < positions; p++) {
-				vshort value = (vshort)load_vector(inputs[p] + input);
+		if (fold == ODPU_FOLD_WEIGHTED)
+			weights = window_weights(taps, taps->weights + tap.weight, channel, lanes);
+		UNROLL
+		for (int p = 0; p < positions; p++) {
+			vshort value = (vshort)load_vector(inputs[p] + tap.input);
 
-				if (fold == ODPU_FOLD_MAX)
-					most[p] = short_max(most[p], value);
-				else
-					multiply_shorts(sums[p], value,
-							fold == ODPU_FOLD_SQUARES ? value
-										  : weights);
-			}
+			if (fold == ODPU_FOLD_MAX)
+				most[p] = short_max(most[p], value);
+			else
+				multiply_shorts(sums[p], value,
+						fold == ODPU_FOLD_SQUARES ? value : weights);
 		}
 	}
 	UNROLL
