@@ -109,7 +109,7 @@ static void run_test(const struct kernel_test *test, enum simd_level level)
 
 int main(void)
 {
-	static const struct kernel_test *const lists[] = { f32_window_tests, f32_element_tests,
+	static const struct kernel_test *const lists[] = { f32_window_tests, f32_element_tests, integer_tests,
 							   NULL };
 
 	for (enum simd_level level = SIMD_SCALAR; level < SIMD_LEVEL_COUNT; level++) {

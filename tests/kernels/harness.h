@@ -25,7 +25,7 @@ struct kernel_test {
 };
 
 /* Each list ends with an empty entry. */
-extern const struct kernel_test f32_window_tests[], f32_element_tests[];
+extern const struct kernel_test f32_window_tests[], f32_element_tests[], integer_tests[];
 
 /* From low to high, both included. */
 int pick(struct trial *trial, int low, int high);

@@ -1,0 +1,368 @@
+// SPDX-License-Identifier: MIT
+/* The integer kernels against plain loops and odpu_numerics.h, with operands at a page's edge. */
+#include "libaccel/kernels/integer/integer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "compiler/base/util.h"
+#include "tests/kernels/harness.h"
+
+#define POSITIONS (INT_POSITIONS + INT_SPARE_POSITIONS)
+
+static const struct int_kernels *kernels(const struct trial *trial)
+{
+	return int_kernels_select(trial->level);
+}
+
+/* Sometimes only extremes, at which a saturating instruction would show. */
+static uint8_t *random_bytes(struct trial *trial, size_t count)
+{
+	static const uint8_t extremes[] = { 0, 0x7f, 0x80, 0xff };
+	uint8_t *bytes = guarded(trial, count);
+	bool extreme = !pick(trial, 0, 3);
+
+	for (size_t i = 0; i < count; i++) {
+		long bits = nrand48(trial->random);
+
+		bytes[i] = extreme ? extremes[bits % 4] : (uint8_t)bits;
+	}
+	return bytes;
+}
+
+static int read_short(const uint8_t *bytes)
+{
+	return (int16_t)(bytes[0] | bytes[1] << 8);
+}
+
+static struct int_extent random_extent(struct trial *trial)
+{
+	return (struct int_extent){ pick(trial, 1, 2), pick(trial, 1, 9),
+				    pick(trial, 1, INT_GROUP) };
+}
+
+static int element_bytes(const struct int_view *view)
+{
+	return view->type == ODPU_U8 ? 1 : view->type == ODPU_S16 ? 2 : 4;
+}
+
+static struct int_view random_view(struct trial *trial, struct int_extent extent, int type,
+				   bool broadcast)
+{
+	struct int_view view = { .type = type, .broadcast = broadcast };
+
+	view.zero_point = type == ODPU_U8 ? pick(trial, 0, UINT8_MAX) : 0;
+	view.column_stride = (broadcast ? 1 : extent.channels) * element_bytes(&view);
+	view.row_stride = extent.columns * view.column_stride;
+	view.data = random_bytes(trial, extent.rows * view.row_stride);
+	return view;
+}
+
+static struct int_view random_operand(struct trial *trial, struct int_extent extent)
+{
+	int type = pick(trial, 0, 2) ? ODPU_U8 : ODPU_S16;
+
+	return random_view(trial, extent, type, !pick(trial, 0, 5));
+}
+
+static const uint8_t *element_at(const struct int_view *view, int position, int channel)
+{
+	return view->data + position * view->column_stride +
+	       (view->broadcast ? 0 : channel * element_bytes(view));
+}
+
+static int value_at(const struct int_view *view, int position, int channel)
+{
+	const uint8_t *at = element_at(view, position, channel);
+
+	return view->type == ODPU_U8 ? *at - view->zero_point : read_short(at);
+}
+
+static void expect_equal(struct trial *trial, int64_t expected, int64_t actual)
+{
+	expect_same(trial, &expected, &actual, sizeof(actual));
+}
+
+/* Packs a row of pixels, over which there are rows x columns taps at each position. */
+static struct int_taps random_taps(struct trial *trial, struct int_view *in, int depth, int pitch,
+				   int_pack_fn *pack)
+{
+	struct int_taps taps = { .input_row = 2 * pitch, .input_column = pitch };
+	int32_t *offsets = guarded(trial, POSITIONS * sizeof(*offsets));
+	uint8_t *patch;
+	int pixels;
+
+	taps.positions = pick(trial, 1, 13);
+	taps.rows = pick(trial, 1, 2);
+	taps.columns = pick(trial, 1, 3);
+	pixels = taps.positions + 2 * (taps.rows - 1) + taps.columns - 1;
+	*in = random_view(trial, (struct int_extent){ 1, pixels, depth }, in->type, false);
+	patch = random_bytes(trial, pixels * pitch + INT_VECTOR_BYTES);
+	pack(patch, pitch, in, pixels, depth);
+	for (int p = 0; p < taps.positions; p++)
+		offsets[p] = p * pitch;
+	taps.input = patch;
+	taps.offsets = offsets;
+	return taps;
+}
+
+static int64_t expected_product(const struct int_taps *taps, const struct int_view *in, int depth,
+				int position, int channel)
+{
+	int64_t sum = taps->initial[channel];
+
+	for (int tap = 0; tap < taps->rows * taps->columns; tap++) {
+		const uint8_t *weights =
+			taps->weights + channel / 16 * taps->weight_block + tap * taps->weight_column;
+		int pixel = position + tap / taps->columns * 2 + tap % taps->columns;
+
+		for (int k = 0; k < depth; k++) {
+			int i = k / 4 * 64 + channel % 16 * 4 + k % 4;
+			int weight = taps->part == INT_PART_WHOLE ? (int8_t)weights[i]
+				     : taps->part == INT_PART_LOW ? weights[2 * i]
+								  : (int8_t)weights[2 * i + 1];
+
+			sum += value_at(in, pixel, k) * weight;
+		}
+	}
+	return sum;
+}
+
+static void test_igemm(struct trial *trial)
+{
+	const struct int_kernels *level = kernels(trial);
+	const bool bytes = level->igemm_u8 && pick(trial, 0, 1);
+	const int depth = pick(trial, 1, 40), quads = (int)ceil_div(depth, ODPU_BLOCK_DEPTH);
+	struct int_view in = { .type = bytes ? ODPU_U8 : pick(trial, ODPU_U8, ODPU_S16) };
+	struct int_taps taps = random_taps(trial, &in, depth, quads * (bytes ? 4 : 8),
+					   bytes ? level->pack_u8 : level->pack_s16);
+	struct int_sums *sums = guarded(trial, sizeof(*sums));
+	int32_t initial[INT_GROUP];
+
+	for (int channel = 0; channel < INT_GROUP; channel++)
+		initial[channel] = pick(trial, -1000, 1000);
+	taps.initial = initial;
+	taps.channels = pick(trial, 1, INT_GROUP);
+	taps.quads = quads;
+	taps.part = bytes ? INT_PART_WHOLE : pick(trial, INT_PART_WHOLE, INT_PART_HIGH);
+	taps.weight_column = quads * (taps.part == INT_PART_WHOLE ? 64 : 128);
+	taps.weight_row = taps.columns * taps.weight_column;
+	taps.weight_block = taps.rows * taps.weight_row;
+	taps.weights = random_bytes(trial, ceil_div(taps.channels, 16) * taps.weight_block);
+	(bytes ? level->igemm_u8 : level->igemm_s16)(&taps, sums->low);
+	if (bytes)
+		in.zero_point = 0;
+	for (int p = 0; p < taps.positions; p++) {
+		for (int c = 0; c < taps.channels; c++)
+			expect_equal(trial, expected_product(&taps, &in, depth, p, c),
+				     sums->low[p][c]);
+	}
+}
+
+static int64_t fold_one(enum odpu_fold fold, int64_t sum, int64_t value)
+{
+	if (fold == ODPU_FOLD_MAX)
+		return max64(sum, value);
+	return sum + (fold == ODPU_FOLD_SQUARES ? value * value : value);
+}
+
+static int64_t expected_window(const struct int_taps *taps, const struct int_view *in, int position,
+			       int channel)
+{
+	int64_t sum = taps->fold == ODPU_FOLD_MAX && !taps->resume ? INT16_MIN : 0;
+
+	for (int tap = 0; tap < taps->rows * taps->columns; tap++) {
+		const uint8_t *weights = taps->weights + tap * taps->weight_column;
+		int value = value_at(in, position + tap / taps->columns * 2 + tap % taps->columns,
+				     channel);
+
+		if (taps->fold == ODPU_FOLD_WEIGHTED)
+			value *= taps->wide_weights ? read_short(weights + 2 * channel)
+						    : (int8_t)weights[channel];
+		sum = fold_one(taps->fold, sum, value);
+	}
+	return sum;
+}
+
+static void test_window(struct trial *trial)
+{
+	const int channels = pick(trial, 1, INT_GROUP), fold = pick(trial, 0, ODPU_FOLD_WEIGHTED);
+	struct int_view in = { .type = fold == ODPU_FOLD_SQUARES ? ODPU_U8 : pick(trial, 0, 1) };
+	struct int_taps taps =
+		random_taps(trial, &in, channels, 2 * INT_GROUP, kernels(trial)->pack_s16);
+	struct int_sums *sums = guarded(trial, sizeof(*sums));
+
+	taps.channels = channels;
+	taps.fold = fold;
+	taps.resume = pick(trial, 0, 1);
+	taps.wide_weights = in.type == ODPU_U8 && pick(trial, 0, 1);
+	taps.weight_column = channels << taps.wide_weights;
+	taps.weight_row = taps.columns * taps.weight_column;
+	taps.weights = random_bytes(trial, taps.rows * taps.weight_row);
+	kernels(trial)->window_s16(&taps, sums->low);
+	for (int p = 0; p < taps.positions; p++) {
+		for (int c = 0; c < channels; c++)
+			expect_equal(trial, expected_window(&taps, &in, p, c), sums->low[p][c]);
+	}
+}
+
+static void test_map(struct trial *trial)
+{
+	const struct int_extent extent = random_extent(trial);
+	const struct int_view in = random_operand(trial, extent);
+	const struct int_view other = random_operand(trial, extent);
+	const enum odpu_map map = pick(trial, ODPU_MAP_COPY, ODPU_MAP_MIN);
+	struct int_sums *sums = guarded(trial, sizeof(*sums));
+
+	kernels(trial)->map(extent, map, &in, &other, sums);
+	for (int p = 0; p < extent.rows * extent.columns; p++) {
+		for (int c = 0; c < extent.channels; c++) {
+			int64_t a = value_at(&in, p, c), b = value_at(&other, p, c);
+			const int64_t results[] = { a, a * b, max64(a, b), min64(a, b) };
+
+			expect_equal(trial, results[map], sums->low[p][c]);
+		}
+	}
+}
+
+static void test_reduce(struct trial *trial)
+{
+	const int depth = trial->index % 50 ? pick(trial, 1, 100) : UINT16_MAX;
+	const enum odpu_fold fold = pick(trial, ODPU_FOLD_SUM, ODPU_FOLD_MAX);
+	const struct int_view in =
+		random_view(trial, (struct int_extent){ 1, 1, depth }, pick(trial, 0, 1), false);
+	int64_t sum = fold == ODPU_FOLD_MAX ? INT16_MIN : 0;
+
+	for (int c = 0; c < depth; c++)
+		sum = fold_one(fold, sum, value_at(&in, 0, c));
+	expect_equal(trial, sum, kernels(trial)->reduce(&in, depth, fold));
+}
+
+/* Round multipliers make ties. */
+static int16_t random_multiplier(struct trial *trial, int least)
+{
+	int size = pick(trial, least, INT16_MAX) & (pick(trial, 0, 2) ? ~0 : ~0xfff);
+
+	return (int16_t)(pick(trial, 0, 3) ? size : -size);
+}
+
+/* For sums of about `bits` bits, unless `wild`. */
+static struct odpu_record random_record(struct trial *trial, int bits, bool regular, bool wild)
+{
+	int64_t bias = (int64_t)jrand48(trial->random) * 65536 >> (ODPU_SUM_BITS - bits);
+	struct odpu_record record = { .bias_low = (uint32_t)bias,
+				      .bias_high = (int16_t)(bias >> 32) };
+
+	record.first_multiplier = random_multiplier(trial, regular ? 1 << 14 : 0);
+	record.addend_multiplier = random_multiplier(trial, 0);
+	record.second_multiplier = random_multiplier(trial, 0);
+	record.first_shift = (int8_t)(wild ? pick(trial, -128, 127) : bits - pick(trial, 22, 26));
+	record.addend_shift = (int8_t)(wild ? pick(trial, -128, 127) : pick(trial, -18, -6));
+	record.second_shift = (int8_t)(regular ? pick(trial, -9, 0) : pick(trial, -26, 3));
+	return record;
+}
+
+struct stage_case {
+	struct int_extent extent;
+	struct odpu_record *records;
+	int64_t sums[2 * 9][INT_GROUP];
+	struct int_view scales;
+	struct int_stage stage;
+};
+
+static int64_t expected_output(const struct stage_case *test, int position, int channel)
+{
+	const struct odpu_record *record = &test->records[channel];
+	const struct int_stage *stage = &test->stage;
+	struct odpu_scale first = { record->first_multiplier, record->first_shift };
+	int addend = stage->addend.data ? value_at(&stage->addend, position, channel) : 0;
+
+	if (test->scales.data) {
+		const uint8_t *scale = element_at(&test->scales, position, channel);
+
+		first.multiplier = (int16_t)read_short(scale);
+		first.shift = (int16_t)odpu_saturate(first.shift + read_short(scale + 2), 16);
+	}
+	return odpu_clamp(odpu_output_stage(test->sums[position][channel], record, first, addend,
+					    stage->table) +
+				  stage->out.zero_point,
+			  stage->min, stage->max);
+}
+
+/* Wide sums are built as the device builds them, from narrow terms. */
+static void random_sums(struct trial *trial, struct stage_case *test, struct int_sums *sums,
+			int bits)
+{
+	const bool wide = test->stage.rescaled;
+	int32_t(*terms)[INT_GROUP] = wide ? guarded(trial, sizeof(sums->low)) : sums->low;
+
+	for (int round = 0; round <= wide; round++) {
+		int term_bits = (int)clamp64(bits - 8 * round, 1, 32);
+
+		for (int p = 0; p < test->extent.rows * test->extent.columns; p++) {
+			for (int c = 0; c < test->extent.channels; c++) {
+				terms[p][c] = (int32_t)jrand48(trial->random) >> (32 - term_bits);
+				test->sums[p][c] += (int64_t)terms[p][c] * (1 << 8 * round);
+			}
+		}
+		if (wide)
+			kernels(trial)->widen(test->extent, terms, 8 * round, !round, sums);
+	}
+}
+
+static void random_stage(struct trial *trial, struct stage_case *test)
+{
+	struct int_stage *stage = &test->stage;
+	int16_t *table = guarded(trial, ODPU_TABLE_ENTRIES * sizeof(*table));
+
+	for (int i = 0; i < ODPU_TABLE_ENTRIES; i++)
+		table[i] = (int16_t)jrand48(trial->random);
+	stage->table = pick(trial, 0, 2) ? NULL : table;
+	if (!pick(trial, 0, 2))
+		stage->addend = random_operand(trial, test->extent);
+	stage->out = random_view(trial, test->extent, pick(trial, 0, 1), false);
+	stage->min = pick(trial, 0, 2) + (stage->out.type == ODPU_U8 ? 0 : INT16_MIN);
+	stage->max = pick(trial, -2, 0) + (stage->out.type == ODPU_U8 ? UINT8_MAX : INT16_MAX);
+	stage->rescaled = !pick(trial, 0, 2);
+	if (!stage->rescaled || pick(trial, 0, 1))
+		return;
+	test->scales = random_view(trial, test->extent, ODPU_SCALE, pick(trial, 0, 1));
+	for (int i = 0; i < test->extent.rows * test->scales.row_stride; i += 4) {
+		if (pick(trial, 0, 9))
+			memcpy(test->scales.data + i + 2, &(int16_t){ pick(trial, -2, 2) }, 2);
+	}
+}
+
+static void test_output(struct trial *trial)
+{
+	struct stage_case test = { .extent = random_extent(trial) };
+	struct int_records *unpacked = guarded(trial, sizeof(*unpacked));
+	struct int_sums *sums = guarded(trial, sizeof(*sums));
+	const bool regular = pick(trial, 0, 1);
+	int bits;
+
+	random_stage(trial, &test);
+	bits = pick(trial, 2, test.stage.rescaled ? ODPU_SUM_BITS : 31);
+	random_sums(trial, &test, sums, bits);
+	test.records = guarded(trial, test.extent.channels * sizeof(*test.records));
+	for (int c = 0; c < test.extent.channels; c++)
+		test.records[c] = random_record(trial, bits, regular, !pick(trial, 0, 9));
+	kernels(trial)->unpack_records((const uint8_t *)test.records, sizeof(*test.records),
+				       test.extent.channels, unpacked);
+	test.stage.records = unpacked;
+	if (test.stage.rescaled)
+		kernels(trial)->rescale_wide(test.extent, unpacked,
+					     test.scales.data ? &test.scales : NULL, sums);
+	kernels(trial)->output(test.extent, &test.stage, sums);
+	for (int p = 0; p < test.extent.rows * test.extent.columns; p++) {
+		for (int c = 0; c < test.extent.channels; c++)
+			expect_equal(trial, expected_output(&test, p, c),
+				     value_at(&test.stage.out, p, c) + test.stage.out.zero_point);
+	}
+}
+
+const struct kernel_test integer_tests[] = {
+	{ "integer igemm", test_igemm, 100 },	{ "integer window", test_window, 100 },
+	{ "integer map", test_map, 100 },	{ "integer reduce", test_reduce, 100 },
+	{ "integer output", test_output, 400 }, { NULL, NULL, 0 },
+};
