@@ -9,7 +9,7 @@ SANITIZE ?=
 
 MACHINE := $(shell $(CC) -dumpmachine)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -DSANITIZED)
 ALL_CPPFLAGS = -I. -Ilibaccel/include -I$(BUILD)/gen -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(CPPFLAGS)
 # These let loops marked "omp simd" vectorise. They change no result, and need no OpenMP runtime.
 VECTOR_FLAGS := -fopenmp-simd -fno-math-errno -fno-trapping-math

@@ -26,8 +26,7 @@
 /* Matrix weights come in words of 16 output channels by 4 input channels, input channel fastest. */
 #define ODPU_BLOCK_CHANNELS 16
 #define ODPU_BLOCK_DEPTH 4
-#define ODPU_MATRIX_ALIGN 64 /* of matrix weights, their strides and tables */
-#define ODPU_VECTOR_ALIGN 16 /* of window weights, their strides and records */
+#define ODPU_WEIGHT_ALIGN 64 /* of weights, their strides, records and tables */
 
 enum odpu_engine {
 	ODPU_ENGINE_LOAD,
@@ -54,7 +53,7 @@ enum odpu_type {
 enum odpu_fold {
 	ODPU_FOLD_SUM,
 	ODPU_FOLD_SQUARES,
-	ODPU_FOLD_MAX,
+	ODPU_FOLD_MAX,	   /* on 16 bits: from INT16_MIN, or the low 16 bits of a partial sum */
 	ODPU_FOLD_WEIGHTED /* `window` only */
 };
 

@@ -6,7 +6,6 @@
 #include <stdint.h>
 
 #define ODPU_SUM_BITS 48
-#define ODPU_SUM_MIN (-((int64_t)1 << (ODPU_SUM_BITS - 1)))
 #define ODPU_RESCALE_BITS 25
 #define ODPU_RESCALE_POINT 23
 #define ODPU_SHIFT_MIN (-24)

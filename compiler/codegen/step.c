@@ -106,7 +106,7 @@ int64_t step_tap_bytes(const struct step *step)
 
 	if (step->opcode == ODPU_CONV)
 		return depth * ODPU_BLOCK_CHANNELS << step->weights.wide;
-	return round_up(step->extent[DIM_CHANNELS] << step->weights.wide, ODPU_MATRIX_ALIGN);
+	return round_up(step->extent[DIM_CHANNELS] << step->weights.wide, ODPU_WEIGHT_ALIGN);
 }
 
 int64_t step_weight_bytes(const struct step *step)

@@ -6,7 +6,7 @@
 #include "compiler/codegen/plan.h"
 
 /* Every piece of a tile starts on such a boundary of its buffer. */
-#define TILE_ALIGN ODPU_MATRIX_ALIGN
+#define TILE_ALIGN ODPU_WEIGHT_ALIGN
 #define TABLE_BYTES (ODPU_TABLE_ENTRIES * (int64_t)sizeof(int16_t))
 
 /* The loops run over the batch, then positions and channels in either order, then the sum. */

@@ -24,7 +24,7 @@ static int64_t assign_offsets(const struct graph *graph, int64_t *offsets)
 			if (!read_by_device(node, i) || offsets[node->inputs[i]->id])
 				continue;
 			offsets[node->inputs[i]->id] = bytes + 1;
-			bytes += round_up(tensor_bytes(node->inputs[i]), ODPU_MATRIX_ALIGN);
+			bytes += round_up(tensor_bytes(node->inputs[i]), ODPU_WEIGHT_ALIGN);
 		}
 	}
 	return bytes;
@@ -52,7 +52,7 @@ static int gather(struct graph *graph, int64_t *offsets, struct error *error)
 		data = blob->data + offsets[id] - 1;
 		size = tensor_bytes(tensor);
 		memcpy(data, tensor->data, (size_t)size);
-		memset(data + size, 0, (size_t)(round_up(size, ODPU_MATRIX_ALIGN) - size));
+		memset(data + size, 0, (size_t)(round_up(size, ODPU_WEIGHT_ALIGN) - size));
 		tensor_set_data(tensor, blob, data);
 	}
 	blob_unref(graph->device_blob);

@@ -23,17 +23,17 @@ static bool valid_stage(const struct odpu_insn *insn)
 		return false;
 	if (insn->out.type == ODPU_U8 && (insn->min < 0 || insn->max > UINT8_MAX))
 		return false;
-	return insn->min <= insn->max && insn->records % ODPU_VECTOR_ALIGN == 0;
+	return insn->min <= insn->max && insn->records % ODPU_WEIGHT_ALIGN == 0;
 }
 
-static bool valid_window(const struct odpu_insn *insn, int align)
+static bool valid_window(const struct odpu_insn *insn)
 {
 	const struct odpu_weights *weights = &insn->weights;
 	int32_t addresses = weights->address | weights->row_stride | weights->column_stride |
 			    weights->block_stride;
 
 	return has_type(&insn->in, NARROW) && insn->y.stride && insn->y.dilation &&
-	       insn->x.stride && insn->x.dilation && addresses % align == 0;
+	       insn->x.stride && insn->x.dilation && addresses % ODPU_WEIGHT_ALIGN == 0;
 }
 
 static bool valid_map(const struct odpu_insn *insn)
@@ -64,23 +64,22 @@ static bool valid_fields(const struct odpu_insn *insn)
 		return insn->bytes && insn->count[0] && insn->count[1] && insn->count[2];
 	case ODPU_MATRIX_TABLE:
 	case ODPU_VECTOR_TABLE:
-		return insn->from.address % ODPU_MATRIX_ALIGN == 0;
+		return insn->from.address % ODPU_WEIGHT_ALIGN == 0;
 	case ODPU_CONV:
-		return positions && insn->channels && insn->depth &&
-		       valid_window(insn, ODPU_MATRIX_ALIGN) && valid_stage(insn);
-	case ODPU_WINDOW:
-		return positions && insn->channels && valid_window(insn, ODPU_VECTOR_ALIGN) &&
+		return positions && insn->channels && insn->depth && valid_window(insn) &&
 		       valid_stage(insn);
+	case ODPU_WINDOW:
+		return positions && insn->channels && valid_window(insn) && valid_stage(insn);
 	case ODPU_ELEMENT:
 		return positions && insn->channels && valid_map(insn) && valid_stage(insn);
 	case ODPU_REDUCE:
 		return positions && insn->depth && insn->function != ODPU_FOLD_WEIGHTED &&
 		       has_type(&insn->in,
-				insn->function == ODPU_FOLD_SQUARES ? NARROW : NARROW | SUMS) &&
+				insn->function == ODPU_FOLD_SUM ? NARROW | SUMS : NARROW) &&
 		       valid_stage(insn);
 	case ODPU_INVERT:
 		return positions && insn->channels && has_type(&insn->in, SUMS) &&
-		       has_type(&insn->out, SCALES) && insn->records % ODPU_VECTOR_ALIGN == 0;
+		       has_type(&insn->out, SCALES) && insn->records % ODPU_WEIGHT_ALIGN == 0;
 	default:
 		return false;
 	}

@@ -58,8 +58,9 @@ static void prepare(const struct tiling *tiling, struct worker *worker, const st
 	struct int_taps taps;
 
 	if (!tile->group)
-		patch_set_blank(worker, &insn->in, (int)min64(insn->depth, SIM_PASS_ELEMENTS),
-				insn->in.zero_point);
+		patch_set_blank(worker, conv->bytes ? ODPU_U8 : ODPU_S16,
+				(int)min64(insn->depth, SIM_PASS_ELEMENTS),
+				conv->bytes ? insn->in.zero_point : 0);
 	memset(initial, 0, sizeof(worker->initial[0]));
 	if (!conv->bytes || !insn->in.zero_point)
 		return;

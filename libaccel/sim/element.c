@@ -83,15 +83,12 @@ void sim_element(struct sim *sim, const struct odpu_insn *insn)
 	tiling_run(&tiling);
 }
 
-static int64_t reduce_sums(const struct int_view *in, int depth, enum odpu_fold fold)
+static int64_t add_sums(const struct int_view *in, int depth)
 {
-	int64_t total = view_read_sum(in, 0, 0, 0);
+	int64_t total = 0;
 
-	for (int channel = 1; channel < depth; channel++) {
-		int64_t sum = view_read_sum(in, 0, 0, channel);
-
-		total = fold == ODPU_FOLD_MAX ? max64(total, sum) : total + sum;
-	}
+	for (int channel = 0; channel < depth; channel++)
+		total += view_read_sum(in, 0, 0, channel);
 	return total;
 }
 
@@ -105,8 +102,9 @@ static bool reduce_tile(const struct tiling *tiling, struct worker *worker, cons
 		for (int column = 0; column < tile->extent.columns; column++, p++) {
 			in.data = first.data + row * in.row_stride + column * in.column_stride;
 			sums_set(&worker->sums, p, 0,
-				 (in.type == ODPU_SUM ? reduce_sums : tiling->sim->kernels->reduce)(
-					 &in, insn->depth, insn->function));
+				 in.type == ODPU_SUM ? add_sums(&in, insn->depth)
+						     : tiling->sim->kernels->reduce(
+							       &in, insn->depth, insn->function));
 		}
 	}
 	return true;

@@ -114,9 +114,10 @@ void patch_shape_tiles(struct tiling *tiling, const struct box *taps, int pixel_
 	}
 }
 
-void patch_set_blank(struct worker *worker, const struct odpu_operand *in, int channels, int value)
+void patch_set_blank(struct worker *worker, enum odpu_type type, int channels, int value)
 {
-	if (in->type == ODPU_U8) {
+	worker->blank_type = type;
+	if (type == ODPU_U8) {
 		memset(worker->blank, value, channels);
 		memset(worker->blank + channels, 0, ODPU_BLOCK_DEPTH);
 		return;
@@ -220,10 +221,9 @@ void patch_pack(const struct tiling *tiling, struct worker *worker, const struct
 		.pack = pack, .to = worker->packed, .channels = channels, .pixel_bytes = pixel_bytes
 	};
 
-	packer.in = packer.blank = tile_view(tiling->sim, &insn->in,
-					     &(struct tile){ .channel = taps->first[BOX_DEPTH] });
-	packer.blank.data = worker->blank;
-	packer.blank.column_stride = 0;
+	packer.in = tile_view(tiling->sim, &insn->in,
+			      &(struct tile){ .channel = taps->first[BOX_DEPTH] });
+	packer.blank = (struct int_view){ .data = worker->blank, .type = worker->blank_type };
 	for (int64_t run = 0; run < y.runs; run++) {
 		for (int64_t i = 0; i < y.length; i++) {
 			int64_t row = y.first + run * insn->y.dilation + i * y.step;

@@ -36,8 +36,8 @@ struct box patch_taps(const struct odpu_insn *insn, int depth);
 const uint8_t *patch_weights(struct sim *sim, const struct odpu_insn *insn);
 /* Shapes the tiles so that a patch for these taps fits. */
 void patch_shape_tiles(struct tiling *tiling, const struct box *taps, int pixel_bytes);
-/* Makes the pixel that skipped taps read: `value` in the input's type, padded to a quad. */
-void patch_set_blank(struct worker *worker, const struct odpu_operand *in, int channels, int value);
+/* Makes the pixel that skipped taps read, in the patch's type and padded to a quad. */
+void patch_set_blank(struct worker *worker, enum odpu_type type, int channels, int value);
 
 /* Points the worker's patch at the data buffer itself. Fails if the tile skips any tap. */
 bool patch_in_place(const struct tiling *tiling, struct worker *worker, const struct tile *tile,

@@ -205,12 +205,14 @@ static int64_t map_element(const struct reference *reference, const struct odpu_
 static int64_t accumulate(const struct reference *reference, const struct odpu_insn *insn,
 			  struct point at, int64_t index)
 {
-	int64_t sum = insn->function == ODPU_FOLD_MAX ? ODPU_SUM_MIN : 0;
+	int64_t sum = insn->function == ODPU_FOLD_MAX ? INT16_MIN : 0;
 
 	if (insn->opcode == ODPU_ELEMENT)
 		return map_element(reference, insn, at);
 	if (insn->has_partial)
 		sum = read_sum(reference->data + insn->partial + index * isa_type_bytes(ODPU_SUM));
+	if (insn->function == ODPU_FOLD_MAX)
+		sum = (int16_t)sum;
 	if (insn->opcode != ODPU_REDUCE)
 		return fold_window(reference, insn, at, sum);
 	for (at.channel = 0; at.channel < insn->depth; at.channel++)

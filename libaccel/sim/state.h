@@ -30,6 +30,7 @@ struct worker {
 	uint8_t blank[2 * SIM_PASS_ELEMENTS]; /* the pixel that skipped taps read */
 	struct int_records records[SIM_SLAB_GROUPS];
 	int32_t initial[SIM_SLAB_GROUPS][INT_GROUP];
+	enum odpu_type blank_type;
 	struct patch patch;
 	int64_t slab; /* that `records` and `initial` are for; -1 at the start of an instruction */
 };

@@ -85,7 +85,7 @@ static void fold_partial_sums(const struct tiling *tiling, const struct tile *ti
 				int64_t sum = sums_get(sums, p, channel);
 
 				sums_set(sums, p, channel,
-					 max ? max64(sum, partial) : sum + partial);
+					 max ? max64(sum, (int16_t)partial) : sum + partial);
 			}
 		}
 	}

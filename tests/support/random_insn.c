@@ -46,7 +46,7 @@ static int32_t field(int64_t value)
 static int32_t allocate(struct draft *draft, int space, int64_t bytes, int align)
 {
 	int64_t start = round_up(draft->used[space] + random_gap(draft->random, 1),
-				 one_in(draft->random, 2) ? ODPU_MATRIX_ALIGN : align);
+				 one_in(draft->random, 2) ? ODPU_WEIGHT_ALIGN : align);
 
 	draft->used[space] = start + bytes;
 	return field(start);
@@ -192,7 +192,7 @@ static void draft_stage(struct draft *draft, int channels)
 	insn->shared_record = one_in(random, 3);
 	insn->records = allocate(draft, ODPU_BUFFER_WEIGHTS,
 				 (insn->shared_record ? 1 : channels) * sizeof(struct odpu_record),
-				 ODPU_VECTOR_ALIGN);
+				 ODPU_WEIGHT_ALIGN);
 	insn->has_table = one_in(random, 3);
 	insn->min = one_in(random, 4) ? random_int(random, least, (least + most) / 2) : least;
 	insn->max = one_in(random, 4) ? random_int(random, insn->min, most) : most;
@@ -239,9 +239,8 @@ static void draft_weights(struct draft *draft)
 	int32_t strides[3] = { 0 };
 
 	insn->weights.wide = one_in(draft->random, 5);
-	insn->weights.address =
-		lay_out(draft, ODPU_BUFFER_WEIGHTS, tap << insn->weights.wide,
-			conv ? ODPU_MATRIX_ALIGN : ODPU_VECTOR_ALIGN, 2 + conv, counts, strides, 3);
+	insn->weights.address = lay_out(draft, ODPU_BUFFER_WEIGHTS, tap << insn->weights.wide,
+					ODPU_WEIGHT_ALIGN, 2 + conv, counts, strides, 3);
 	if (one_in(draft->random, 12))
 		strides[random_int(draft->random, 0, 2)] = 0;
 	insn->weights.column_stride = strides[0];
@@ -294,8 +293,8 @@ static void draft_reduce(struct draft *draft)
 	insn->channels = 0;
 	insn->function = random_int(random, ODPU_FOLD_SUM, ODPU_FOLD_MAX);
 	insn->in = random_input(draft,
-				insn->function == ODPU_FOLD_SQUARES ? narrow_type(random)
-								    : narrow_or_sum_type(random),
+				insn->function == ODPU_FOLD_SUM ? narrow_or_sum_type(random)
+								: narrow_type(random),
 				insn->rows, insn->columns, insn->depth);
 	draft_stage(draft, 1);
 }
@@ -308,7 +307,7 @@ static void draft_invert(struct draft *draft)
 	insn->in = random_input(draft, ODPU_SUM, insn->rows, insn->columns, insn->channels);
 	insn->out = random_operand(draft, ODPU_SCALE, insn->rows, insn->columns, insn->channels);
 	insn->records =
-		allocate(draft, ODPU_BUFFER_WEIGHTS, sizeof(struct odpu_record), ODPU_VECTOR_ALIGN);
+		allocate(draft, ODPU_BUFFER_WEIGHTS, sizeof(struct odpu_record), ODPU_WEIGHT_ALIGN);
 }
 
 /* Returns the instruction's work. An output stage counts as several multiply-adds. */

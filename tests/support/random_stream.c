@@ -99,7 +99,7 @@ static uint8_t *emit_with_memory(struct generator *generator, struct odpu_insn i
 
 	isa_footprint(&insn, &footprint);
 	memory = add_memory(generator, load ? footprint.reads[0].end : footprint.write.end,
-			    one_in(&generator->random, 2) ? ODPU_MATRIX_ALIGN : 1);
+			    one_in(&generator->random, 2) ? ODPU_WEIGHT_ALIGN : 1);
 	if (!memory)
 		return NULL;
 	insn.base = random_int(&generator->random, 0, ODPU_BASE_COUNT - 1);
@@ -184,6 +184,8 @@ static int accumulator_bits(const struct generator *generator, const struct odpu
 		bits += (insn->weights.wide ? 15 : 7) + (generator->extreme ? growth : growth / 2);
 	else if (insn->function != ODPU_FOLD_MAX)
 		bits += growth + (insn->function == ODPU_FOLD_SQUARES ? bits - 1 : 0);
+	if (insn->function == ODPU_FOLD_MAX)
+		sums = (int)min64(sums, 16);
 	return insn->has_partial ? (int)max64(bits, sums) : bits;
 }
 
@@ -199,7 +201,8 @@ static void pick_scale(uint64_t *random, int from, int to, int16_t *multiplier, 
 static void normalise(struct odpu_record *record)
 {
 	if (abs(record->first_multiplier) < 1 << 14)
-		record->first_multiplier = (int16_t)(record->first_multiplier < 0 ? -(1 << 14) : 1 << 14);
+		record->first_multiplier =
+			(int16_t)(record->first_multiplier < 0 ? -(1 << 14) : 1 << 14);
 	record->second_shift = (int8_t)clamp64(record->second_shift, ODPU_SCALE_ONE.shift, 0);
 }
 
@@ -281,7 +284,7 @@ static bool emit_table(struct generator *generator, int engine)
 {
 	int32_t address =
 		random_extent(&generator->random, generator->config->weight_bytes - TABLE_BYTES) /
-		ODPU_MATRIX_ALIGN * ODPU_MATRIX_ALIGN;
+		ODPU_WEIGHT_ALIGN * ODPU_WEIGHT_ALIGN;
 	struct region region = { ODPU_BUFFER_WEIGHTS, address, .end = address + TABLE_BYTES };
 	struct odpu_insn insn = { .from.address = address };
 
@@ -292,7 +295,7 @@ static bool emit_table(struct generator *generator, int engine)
 /* The weight buffer cannot be stored, so a window copies some of it out, times an input. */
 static bool show_weights(struct generator *generator, const struct region *region)
 {
-	int32_t start = (int32_t)region->start / ODPU_VECTOR_ALIGN * ODPU_VECTOR_ALIGN;
+	int32_t start = (int32_t)region->start / ODPU_WEIGHT_ALIGN * ODPU_WEIGHT_ALIGN;
 	int32_t channels = (int32_t)min64(region->end - start, 2048);
 	const struct odpu_axis axis = { 1, 1, 1, 1, 0 };
 	const struct odpu_insn fill = {

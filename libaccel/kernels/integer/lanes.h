@@ -28,10 +28,17 @@
 #define JOIN(name, level) JOIN_(name, level)
 #define UKERNEL(name) JOIN(name##_ukernel, LEVEL)
 
-/* Kernels are specialised by inlining with constant arguments, and kept in registers by unrolling.
+/*
+ * Kernels are specialised by inlining with constant arguments, and kept in registers by unrolling.
+ * With a sanitizer's checks on every lane, that would take the compiler many minutes.
  */
+#ifdef SANITIZED
+#define INLINE static __attribute__((noinline, unused))
+#define UNROLL
+#else
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 typedef int32_t vint __attribute__((vector_size(VECTOR_BYTES), may_alias));
 typedef uint32_t vuint __attribute__((vector_size(VECTOR_BYTES), may_alias));
@@ -59,7 +66,7 @@ INLINE bool next_tap(struct tap *tap, const struct int_taps *taps)
 	return true;
 }
 
-#define for_each_tap(name, taps)                                                                \
+#define for_each_tap(name, taps)                                                             \
 	for (struct tap name = { 0, 0, (taps)->rows, (taps)->columns }, *more = &name; more; \
 	     more = next_tap(&name, taps) ? more : NULL)
 
