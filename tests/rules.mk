@@ -11,6 +11,10 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(TEST_SUPPORT) $(INTERN
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $^ $(LIB_LIBS) -lcmocka -o $@
 
+$(BUILD)/tests/test_recipe: $(BUILD)/obj/tests/unit/test_recipe.o $(COMMAND_PARTS) $(SHARED_LIB)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) $(FIND_SHARED_LIB) $^ $(COMMAND_LIBS) -lcmocka -o $@
+
 # Arguments for pytest that pick some of the tests, such as TESTS='-k conv'.
 TESTS ?=
 SANITIZED := BUILD=$(BUILD)/sanitize SANITIZE=address,undefined CFLAGS='-O1 -g1' VENV=$(VENV)
@@ -19,7 +23,7 @@ SANITIZED := BUILD=$(BUILD)/sanitize SANITIZE=address,undefined CFLAGS='-O1 -g1'
 
 # The second run goes ahead even if the first fails, so that one log shows every failure.
 test:
-	@$(SETUP) build test
+	@$(SETUP) build test deb gstreamer
 	@$(MAKE) $(PARALLEL) --silent check; plain=$$?; \
 		$(MAKE) $(PARALLEL) --silent check $(SANITIZED) && exit $$plain
 
@@ -34,3 +38,14 @@ include tests/kernels/rules.mk
 include tests/driver/rules.mk
 include tests/accuracy/rules.mk
 include tests/runtime/rules.mk
+
+# What tests/install packages. It does not run under the sanitizers.
+ifndef SANITIZE
+test-programs: $(STATIC_LIB) $(GSTREAMER_PLUGIN) $(FIRMWARE_IMAGE)
+endif
+
+# It builds the library anew from the last commit, so `make test` leaves it out.
+.PHONY: git-url-test
+git-url-test:
+	@$(SETUP) build test
+	$(PYTHON) -m pytest --quiet tests/install/git_url.py

@@ -12,7 +12,7 @@ TIDY_SOURCES := $(LIB_SOURCES) \
 .PHONY: lint linters lint-format lint-tidy lint-python lint-shell format
 
 lint:
-	@$(SETUP) build test lint
+	@$(SETUP) build test gstreamer lint
 	@$(MAKE) $(PARALLEL) --silent --keep-going --output-sync linters
 
 linters: lint-format lint-python lint-shell lint-tidy

@@ -9,13 +9,17 @@ PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc
 
 COMMAND := $(BUILD)/bin/accel
 COMMAND_OBJECTS := $(call objects,$(sort $(wildcard tools/accel/*.c)))
+# For the tests and fuzzers of its readers.
+COMMAND_PARTS := $(filter-out %/main.o,$(COMMAND_OBJECTS))
 COMMAND_LIBS := -lcjson -ljpeg -lkmod -lpng -lyaml -lzip -lm
+FIND_SHARED_LIB = -Wl,-rpath,'$$ORIGIN/../lib'
 
-# The shared library holds the command to the public API. It is found beside it, in ../lib.
+# The shared library holds the command to the public API.
 $(COMMAND): $(COMMAND_OBJECTS) $(SHARED_LIB)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib' $^ $(COMMAND_LIBS) -o $@
+	$(CC) $(ALL_LDFLAGS) $(FIND_SHARED_LIB) $^ $(COMMAND_LIBS) -o $@
 
 all: $(COMMAND)
 
-include tools/lint.mk tools/models/rules.mk tools/isa/rules.mk
+include tools/lint.mk tools/models/rules.mk tools/isa/rules.mk \
+	tools/gstreamer/rules.mk tools/packaging/rules.mk

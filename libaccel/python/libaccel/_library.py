@@ -1,0 +1,138 @@
+# SPDX-License-Identifier: MIT
+"""The part of accel.h that the package uses. A struct with a size may stop short of the header's."""
+
+import ctypes
+from ctypes import POINTER, c_char_p, c_float, c_int, c_int64, c_size_t, c_uint8, c_void_p
+from pathlib import Path
+from typing import Any
+
+MAX_RANK = 8
+NO_TIMEOUT = -1
+INVALID_ARGUMENT = 1
+
+
+class Error(RuntimeError):
+    """A failure in the library. `status` is the accel_status."""
+
+    status = 0
+
+
+class Message(ctypes.Structure):
+    _fields_ = (("text", ctypes.c_char * 1024),)
+
+
+class Shape(ctypes.Structure):
+    _fields_ = (("rank", c_int), ("dims", c_int64 * MAX_RANK))
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (("dtype", c_int), ("shape", Shape), ("data", c_void_p), ("bytes", c_size_t))
+
+
+class Port(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("dtype", c_int),
+        ("shape", Shape),
+        ("dim_names", c_char_p * MAX_RANK),
+    )
+
+
+class InputShape(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("shape", Shape))
+
+
+class Preprocessing(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("mean", c_float * 3),
+        ("std", c_float * 3),
+        ("bgr", c_int),
+        ("resize", c_int),
+        ("anchor", c_int),
+        ("fill", c_uint8 * 3),
+        ("crop_fraction", c_float),
+        ("max_side", c_int),
+        ("size_multiple", c_int),
+    )
+
+
+class ModelOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("device", c_char_p),
+        ("shapes", POINTER(InputShape)),
+        ("outputs", POINTER(c_char_p)),
+        ("preprocessing", POINTER(Preprocessing)),
+        ("shape_count", c_int),
+        ("output_count", c_int),
+        ("threads", c_int),
+    )
+
+
+Fetch = ctypes.CFUNCTYPE(c_int, c_void_p, c_int, c_void_p, POINTER(Message))
+
+
+class Samples(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("fetch", Fetch),
+        ("progress", c_void_p),
+        ("user", c_void_p),
+        ("count", c_int),
+    )
+
+
+class CompileOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("target", c_char_p),
+        ("calibration", POINTER(Samples)),
+        ("metadata", c_char_p),
+    )
+
+
+# The result, then the arguments. A result of Error is a status, with a message as last argument.
+PROTOTYPES: dict[str, list[Any]] = {
+    "version": [c_char_p],
+    "dtype_name": [c_char_p, c_int],
+    "free": [None, c_void_p],
+    "model_open": [Error, c_char_p, POINTER(ModelOptions), POINTER(c_void_p)],
+    "model_open_memory": [Error, c_char_p, c_size_t, POINTER(ModelOptions), POINTER(c_void_p)],
+    "model_close": [None, c_void_p],
+    "model_input": [POINTER(Port), c_void_p, c_int],
+    "model_output": [POINTER(Port), c_void_p, c_int],
+    "model_device": [c_char_p, c_void_p],
+    "model_inspect": [Error, c_void_p, POINTER(c_void_p)],
+    "session_create": [Error, c_void_p, POINTER(c_void_p)],
+    "session_destroy": [None, c_void_p],
+    "session_set_input": [Error, c_void_p, c_char_p, POINTER(Tensor)],
+    "session_run": [Error, c_void_p, c_int64],
+    "session_get_output": [Error, c_void_p, c_int, POINTER(Tensor)],
+    "compile": [Error, c_void_p, POINTER(CompileOptions), c_char_p],
+}
+
+
+def load() -> ctypes.CDLL:
+    bundled = Path(__file__).with_name("libaccel.so")
+    loaded = ctypes.CDLL(str(bundled) if bundled.exists() else "libaccel.so.0")
+    for name, (result, *arguments) in PROTOTYPES.items():
+        function = getattr(loaded, f"accel_{name}")
+        function.restype = c_int if result is Error else result
+        function.argtypes = [*arguments, POINTER(Message)] if result is Error else arguments
+    return loaded
+
+
+library = load()
+
+
+def call(function: Any, *arguments: object) -> None:
+    message = Message()
+    if status := function(*arguments, message):
+        error = Error(message.text.decode(errors="replace"))
+        error.status = status
+        raise error
+
+
+def sized(structure: Any, **fields: object) -> Any:
+    return structure(size=ctypes.sizeof(structure), **fields)

@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: MIT
+"""Boxes, text and pictures from a model's outputs."""
+
+import numpy as np
+from PIL import Image
+
+from tests.support.shared import shared_path
+from tools.models.builder import GraphBuilder
+
+
+def constant_model(*outputs):
+    """Takes a 64x64 image, and ignores it."""
+    graph = GraphBuilder()
+    graph.input("image", [1, 3, 64, 64])
+    return graph.model(*(graph.node("Identity", output) for output in outputs))
+
+
+def drawn(accel, *arguments):
+    result = accel("run", *arguments, "--draw", "drawn.png")
+    return result.stdout.splitlines(), np.asarray(Image.open(accel.folder / "drawn.png"))
+
+
+def test_box_rows(accel, tmp_path):
+    Image.new("RGB", (100, 50)).save(tmp_path / "page.png")
+    (tmp_path / "labels").write_text("text\ntable\n")
+    rows = np.float32([[1, 0.9, 10, 5, 60, 40], [0, 0.3, 0, 0, 500, 500]])
+    call = [constant_model(rows, np.int32([2])), "page.png", "--labels", "labels"]
+    lines, picture = drawn(accel, *call)
+    assert [line.split() for line in lines[1:]] == [
+        ["90.0%", "table", "(10,", "5)", "to", "(60,", "40)"]
+    ]
+    outline = np.zeros((50, 100), bool)
+    outline[5:41, 10:61] = True
+    outline[6:40, 11:60] = False
+    np.testing.assert_array_equal(picture.any(2), outline)
+    assert len(drawn(accel, *call, "--threshold", 0.2)[0]) == 3
+    assert drawn(accel, *call, "--threshold", 0.95)[0][1] == "  no boxes"
+
+
+def test_yolo_boxes_are_mapped_to_the_image(accel, tmp_path):
+    Image.new("RGB", (128, 64)).save(tmp_path / "wide.png")
+    output = np.zeros((1, 6, 20), np.float32)
+    output[0, :, 3] = [32, 32, 20, 10, 0.1, 0.8]
+    options = ["--boxes", "yolov8", "--resize", "letterbox"]
+    compiled = accel.compile(constant_model(output), None, *options, target="cpu")
+    line = accel("run", compiled, "wide.png").stdout.splitlines()[1]
+    assert " ".join(line.split()) == "80.0% class 1 (44, 22) to (84, 42)"
+
+
+def test_class_map_in_either_layout(accel, identity, rng):
+    classes = rng.integers(0, 4, (12, 16))
+    scores = np.eye(4, dtype=np.float32)[classes][np.newaxis]
+    for x in (scores, scores.transpose(0, 3, 1, 2), classes[np.newaxis]):
+        _, picture = drawn(accel, identity(x.shape, x.dtype), *accel.input_options({"x": x}))
+        pairs = {
+            (label, *colour)
+            for label, colour in zip(classes.flat, picture.reshape(-1, 3), strict=True)
+        }
+        assert len(pairs) == len({pair[1:] for pair in pairs}) == 4
+
+
+def test_depth_map_grows_lighter(accel, identity):
+    x = np.linspace(3, 7, 32, dtype=np.float32).reshape(1, 1, 4, 8)
+    _, picture = drawn(accel, identity(x.shape), *accel.input_options({"x": x}))
+    assert np.all(np.diff(picture.reshape(-1, 3) @ [0.3, 0.59, 0.11]) > 0)
+
+
+def test_text_line(accel, identity, tmp_path):
+    (tmp_path / "characters").write_text("a\nl\né\n", encoding="utf-8")
+    x = np.eye(5, dtype=np.float32)[np.newaxis, [0, 1, 1, 2, 0, 2, 2, 4, 3, 0]]
+    options = [*accel.input_options({"x": x}), "--labels", "characters"]
+    assert accel("run", identity(x.shape), *options).stdout == "  all é\n"
+
+
+def test_trained_detector_finds_the_people(accel):
+    options = ["--bgr", "--resize=letterbox", "--anchor=top-left", "--fill=114", "--boxes=yolox"]
+    model, photo = (
+        shared_path("models/yolox-nano.onnx"),
+        shared_path("images/scenes/five-people.jpg"),
+    )
+    assert accel("run", model, photo, *options).stdout.count("class 0 ") == 5

@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: MIT
+"""The installed Python package beside ONNX Runtime. check_python_package() runs these."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import libaccel
+import numpy as np
+import onnxruntime
+import pytest
+
+MODEL = Path(os.environ["MODEL"])
+IMAGES = np.random.default_rng(0).random((8, 1, 1, 28, 28), np.float32)
+
+
+def script(runtime, model):
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    ports = [(p.name, p.type, p.shape) for p in session.get_inputs() + session.get_outputs()]
+    feeds = [IMAGES[0], IMAGES[:3, 0, :, ::-1], IMAGES[1].tolist()]
+    return ports, np.vstack([session.run(["logits"], {"image": x})[0] for x in feeds])
+
+
+@pytest.mark.parametrize("model", [MODEL, str(MODEL), MODEL.read_bytes()], ids=type)
+def test_only_the_import_changes(model):
+    (ports, logits), (their_ports, theirs) = script(libaccel, model), script(onnxruntime, model)
+    assert ports == their_ports
+    np.testing.assert_allclose(logits, theirs, atol=1e-4)
+
+
+def test_compile_and_run_on_many_threads(tmp_path):
+    libaccel.compile(MODEL, tmp_path / "m.accel", iter(IMAGES), std=255, target="odpu-256")
+    session = libaccel.InferenceSession(tmp_path / "m.accel", device="sim")
+    assert (session.device, session.inspect()["target"]) == ("sim", "odpu-256")
+    with ThreadPoolExecutor(4) as pool:
+        logits = np.vstack(list(pool.map(lambda x: session.run(None, {"image": x})[0], IMAGES)))
+    (expected,) = onnxruntime.InferenceSession(MODEL).run(None, {"image": IMAGES[:, 0]})
+    assert np.linalg.norm(logits - expected) < 0.05 * np.linalg.norm(expected)
+
+
+def test_errors(tmp_path):
+    session = libaccel.InferenceSession(MODEL)
+    session.run(None, {"image": IMAGES[0]})
+    with pytest.raises(ValueError, match="image"):
+        session.run(None, {})
+    with pytest.raises(ValueError, match="logits"):
+        session.run(["scores"], {"image": IMAGES[0]})
+    with pytest.raises(libaccel.Error, match="float64"):
+        session.run(None, {"image": IMAGES[0].astype(float)})
+    with pytest.raises(libaccel.Error, match="absent"):
+        libaccel.InferenceSession("absent")
+    with pytest.raises(libaccel.Error, match="28"):
+        libaccel.compile(MODEL, tmp_path / "m.accel", [IMAGES[0, ..., :9]])

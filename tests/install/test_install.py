@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: MIT
+"""Each way to install, used from outside the checkout to compile and run a model."""
+
+import mmap
+import re
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.support.command import BUILD, ROOT
+from tests.support.installed import check_python_package, make, run
+from tests.support.shared import shared_path
+from tools.models import fashion
+
+pytestmark = pytest.mark.slow
+
+EXAMPLES = ROOT / "docs/examples"
+STRICT = ["-Wall", "-Wextra", "-Werror"]
+YOLOX = ["--bgr", "--resize=letterbox", "--anchor=top-left", "--fill=114", "--target=cpu"]
+
+
+def compile_fixture(command, folder):
+    """Also leaves test pictures there. Returns the model and their classes."""
+    images, classes = fashion.load("t10k", 3)
+    for index, image in enumerate(images):
+        Image.fromarray(image).save(folder / f"{index}.png")
+    model = folder / "fashion.accel"
+    run(command, "compile", fashion.MODEL, "-o", model, "--calibrate", folder, "--std", 255)
+    return model, classes.tolist()
+
+
+class Installation:
+    def __init__(self, folder):
+        self.prefix = folder / "prefix"
+        make("install", "install-gstreamer", f"PREFIX={self.prefix}", f"DESTDIR={folder}/stage")
+        shutil.move(f"{folder}/stage{self.prefix}", self.prefix)
+        self.command = self.prefix / "bin/accel"
+        self.pictures = folder / "pictures"
+        self.pictures.mkdir()
+        self.model, self.classes = compile_fixture(self.command, self.pictures)
+
+    def run(self, *words, **options):
+        lib = self.prefix / "lib"
+        return run(
+            *words,
+            LD_LIBRARY_PATH=lib,
+            PKG_CONFIG_PATH=lib / "pkgconfig",
+            GST_PLUGIN_PATH=lib / "gstreamer-1.0",
+            GST_REGISTRY=self.prefix / "registry",
+            **options,
+        )
+
+    def flags(self, *words):
+        return self.run("pkg-config", "--cflags", "--libs", *words).split()
+
+    def detector(self, folder):
+        model = shared_path("models/yolox-nano.onnx")
+        run(self.command, "compile", model, "-o", folder / "yolox.accel", *YOLOX)
+        return folder / "yolox.accel", shared_path("images/scenes/five-people.jpg")
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    return Installation(tmp_path_factory.mktemp("installed"))
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_c_program(installed, tmp_path, static):
+    flags = installed.flags("accel", "stb", *["--static"] * static)
+    flags = ["-l:libaccel.a" if static and flag == "-laccel" else flag for flag in flags]
+    run("cc", *STRICT, EXAMPLES / "classify.c", *flags, "-o", tmp_path / "classify")
+    assert ("libaccel.so.0" in run("readelf", "-d", tmp_path / "classify")) != static
+    output = installed.run(tmp_path / "classify", installed.model, installed.pictures / "0.png")
+    assert output == f"class {installed.classes[0]}\n"
+
+
+def test_camera_loop(installed, tmp_path):
+    sources = [EXAMPLES / "camera.c", ROOT / "tests/install/fake_camera.c", "-Wl,--wrap=ioctl"]
+    run("cc", *STRICT, *sources, *installed.flags("accel"), "-o", tmp_path / "camera")
+    frames = np.full((3, mmap.PAGESIZE), 128, np.uint8)
+    frames[:, : 2 * 28 * 28 : 2] = 16 + fashion.load("t10k", 3)[0].reshape(3, -1) * (219 / 255)
+    frames.tofile(tmp_path / "video")
+    lines = installed.run(tmp_path / "camera", installed.model, tmp_path / "video", 9).splitlines()
+    assert lines == [f"frame {i}: class {label}" for i, label in enumerate(installed.classes * 3)]
+
+
+def test_cmake_project(installed, tmp_path):
+    prefix = f"-DCMAKE_PREFIX_PATH={installed.prefix}"
+    run("cmake", "-S", EXAMPLES, "-B", tmp_path, prefix, CXXFLAGS=" ".join(STRICT))
+    run("cmake", "--build", tmp_path, MAKEFLAGS="")
+    output = run(tmp_path / "detect", *installed.detector(tmp_path), tmp_path / "boxes.png")
+    assert output.count("class 0:") == 5
+
+
+def pipeline(installed, path, caps, *properties, status=0):
+    """Raw frames from a file, through the element. The messages come back without escapes."""
+    source = ["filesrc", f"location={path}", "!", "rawvideoparse", *caps.split()]
+    words = [*source, "!", "accelinfer", *properties, "!", "fakesink"]
+    return installed.run("gst-launch-1.0", "--messages", *words, status=status).replace("\\", "")
+
+
+@pytest.mark.parametrize("format", ["GRAY8", "RGB", "BGRx", "NV12", "YUY2"])
+def test_gstreamer_outputs(installed, tmp_path, format):
+    fashion.load("t10k", 3)[0].tofile(tmp_path / "video")
+    caps = f"format=gray8 width=28 height=28 ! videoconvert ! video/x-raw,format={format}"
+    text = pipeline(installed, tmp_path / "video", caps, f"model={installed.model}")
+    scores = [
+        np.frombuffer(bytes.fromhex(data), np.float32)
+        for data in re.findall(r"data=\(buffer\)(\w+)", text)
+    ]
+    assert np.argmax(scores, 1).tolist() == installed.classes
+
+
+def test_gstreamer_boxes(installed, tmp_path):
+    model, photo = installed.detector(tmp_path)
+    np.asarray(Image.open(photo).resize((640, 480))).tofile(tmp_path / "video")
+    caps = "format=rgb width=640 height=480"
+    text = pipeline(installed, tmp_path / "video", caps, f"model={model}", "boxes=yolox")
+    assert text.count("detection, label=(int)0,") == 5
+
+
+def test_completion(installed):
+    def complete(line):
+        words = line.split(" ")
+        script = f"""source {installed.prefix}/share/bash-completion/completions/accel
+            COMP_WORDS=({line}) COMP_CWORD={len(words) - 1}
+            _accel {installed.command} '{words[-1]}' '{words[-2]}'; echo ${{COMPREPLY[*]}}"""
+        return run("bash", "-c", script).split()
+
+    assert complete("accel comp") == ["compile", "compare"]
+    assert complete("accel compile m --ca") == ["--calibrate"]
+    assert complete("accel compile m --target o") == ["odpu-2048", "odpu-256"]
+    assert complete("accel run m --labels ") == []
+
+
+def test_debian_packages(tmp_path):
+    root = tmp_path / "root"
+    make("deb")
+    for package in (BUILD / "deb").glob("*.deb"):
+        run("dpkg-deb", "--extract", package, root)
+    (library,) = root.glob("usr/lib/*/libaccel.so.0")
+    shutil.copy(library, root / "usr/lib")
+    model, classes = compile_fixture(root / "usr/bin/accel", tmp_path)
+    lines = run(root / "usr/bin/accel", "run", model, tmp_path / "0.png", "--top=1").splitlines()
+    assert lines[-1].endswith(f"class {classes[0]}")
+    for pattern in ["src/odpu-*/dkms.conf", "src/odpu-*/Kbuild", "lib/firmware/odpu/odpu.bin"]:
+        assert list(root.glob(f"usr/{pattern}")), pattern
+
+
+def test_python_wheel(tmp_path):
+    make("wheel")
+    check_python_package(max((BUILD / "wheel").glob("*.whl")), tmp_path)
