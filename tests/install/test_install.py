@@ -137,7 +137,7 @@ def test_completion(installed):
 
 def test_debian_packages(tmp_path):
     root = tmp_path / "root"
-    make("deb")
+    make("deb", "DEB_BUILD_OPTIONS=noautodbgsym")
     for package in (BUILD / "deb").glob("*.deb"):
         run("dpkg-deb", "--extract", package, root)
     (library,) = root.glob("usr/lib/*/libaccel.so.0")
