@@ -34,7 +34,6 @@ check: test-programs
 	ACCEL_BUILD=$(BUILD) $(PYTHON) -m pytest --quiet --numprocesses auto --dist worksteal \
 		--durations 10 --junit-xml $(BUILD)/junit.xml $(if $(SANITIZE),-m 'not slow') $(TESTS)
 
-include tests/kernels/rules.mk
 include tests/driver/rules.mk
 include tests/accuracy/rules.mk
 include tests/runtime/rules.mk
@@ -49,3 +48,4 @@ endif
 git-url-test:
 	@$(SETUP) build test
 	$(PYTHON) -m pytest --quiet tests/install/git_url.py
+include tests/kernels/rules.mk tests/bench/rules.mk

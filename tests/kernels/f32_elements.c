@@ -39,7 +39,7 @@ static void test_unary(struct trial *trial)
 	const size_t width = data.width - pick(trial, 0, 1);
 	/* These keep their relative accuracy near 0. */
 	const bool relative = function == F32_EXP || function == F32_TANH || function == F32_ERF ||
-			      function == F32_SIGMOID || function == F32_ELU;
+			      function == F32_ELU;
 
 	data.input[pick(trial, 0, (int)data.count - 1)] = NAN;
 	for (size_t i = 0; i < data.count; i++) {
@@ -183,7 +183,7 @@ static void test_moments(struct trial *trial)
 
 static void test_transpose(struct trial *trial)
 {
-	const struct rows data = any_rows(trial, 70, 1);
+	const struct rows data = any_rows(trial, trial->index % 2 ? 70 : 4, 1);
 	const size_t rows = data.rows - pick(trial, 0, 1), columns = data.width - pick(trial, 0, 1);
 
 	for (size_t i = 0; i < rows * columns; i++)

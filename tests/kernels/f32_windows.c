@@ -38,7 +38,7 @@ static struct layout any_layout(struct trial *trial, size_t depth, size_t rows, 
 	struct f32_walk *walk = &layout.walk;
 
 	walk->lines = pick(trial, 1, 3);
-	walk->length = pick(trial, 1, 9);
+	walk->length = pick(trial, 1, pick(trial, 0, 3) ? 9 : 35);
 	walk->input_step = pick(trial, 0, 20);
 	walk->input_line = pick(trial, 0, 50);
 	walk->output_step = (ptrdiff_t)columns + pick(trial, 0, 2);
@@ -49,7 +49,7 @@ static struct layout any_layout(struct trial *trial, size_t depth, size_t rows, 
 	layout.outputs = (walk->lines - 1) * walk->output_line +
 			 (walk->length - 1) * walk->output_step + columns;
 	for (int axis = 0; axis < F32_TAP_AXES; axis++) {
-		size_t more = pick(trial, 0, axis ? 2 : 1);
+		size_t more = pick(trial, 0, axis ? 3 : 2);
 
 		layout.taps.count[axis] = pick(trial, 0, 40) ? more + 1 : 0;
 		layout.taps.input_step[axis] = pick(trial, 0, 30);
@@ -99,7 +99,7 @@ static void test_gemm(struct trial *trial)
 	gemm.bias = optional_floats(trial, columns);
 	gemm.output = random_floats(trial, layout.outputs, 1);
 	gemm.addend = pick(trial, 0, 3) ? optional_floats(trial, layout.outputs) : gemm.output;
-	gemm.activation = any_activation(trial);
+	gemm.bounds = pick(trial, 0, 1) ? F32_UNBOUNDED : (struct f32_bounds){ -0.5F, 1 };
 	expected = copy_as_doubles(trial, gemm.output, layout.outputs);
 	for (size_t i = 0; i < layout.pixels * columns; i++) {
 		const size_t pixel = i / columns, column = i % columns,
@@ -116,7 +116,7 @@ static void test_gemm(struct trial *trial)
 			for (size_t k = 0; k < depth; k++)
 				sum += (double)input[k] * weights[k * width + column];
 		}
-		expected[at] = reference_activation(&gemm.activation, sum);
+		expected[at] = reference_clamp(sum, gemm.bounds.low, gemm.bounds.high);
 	}
 	kernels->gemm(&gemm);
 	expect_close(trial, expected, gemm.output, layout.outputs,

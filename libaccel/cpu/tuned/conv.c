@@ -49,7 +49,8 @@ static int prepare_conv(struct cpu_task *task, struct error *error)
 					   .taps = matrix->taps,
 					   .column_step = matrix->taps,
 					   .panel = matrix->groups,
-					   .lanes = 1 };
+					   .lanes = 1,
+					   .depth_block = 1 };
 	else
 		winograd_plan(&conv->winograd, product, task);
 	return weights_prepare(task, 1, &product->weights, error);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "libaccel/cpu/tuned/product.h"
 
-/* Both are sized for a second-level cache of 512 KiB or more. */
+/* Inputs and outputs, for a second-level cache of 512 KiB or more. */
 #define BAND_FLOATS (32 * 1024)
-#define PANEL_FLOATS (48 * 1024)
+#define CACHE_LINE 64
 /* With fewer pixels in a band, fetching the weights again for each band would show. */
 #define BAND_LEAST_PIXELS 96
 
@@ -11,7 +11,8 @@
 struct pass {
 	const struct product *product;
 	struct operands operands;
-	struct f32_activation activation;
+	struct f32_bounds bounds;
+	struct f32_prefetch *prefetch;
 	int64_t columns, depth;
 };
 
@@ -45,13 +46,10 @@ static int64_t choose_bands(const struct product *product, int threads)
 void product_plan(struct product *product, const struct cpu_task *task, int threads)
 {
 	struct matrix *matrix = &product->weights.matrix;
-	int64_t passes;
 
 	product->kernels = f32_kernels(task->simd);
 	product->activation = fused_activation(task->node);
 	matrix_choose_panel(matrix, product->kernels);
-	passes = max64(ceil_div(matrix_rows(matrix) * matrix->panel, PANEL_FLOATS), 1);
-	product->depth_block = round_up(max64(ceil_div(matrix->depth, passes), 1), 16);
 	product->bands = choose_bands(product, max64(threads, 1));
 	product->items = sweep_planes(&product->sweep) * product->bands * matrix->groups *
 			 matrix_panels(matrix);
@@ -64,7 +62,7 @@ static void multiply_region(const void *context, const struct region *region)
 	struct f32_gemm gemm = {
 		.input = pass->operands.input + region->input,
 		.weights = pass->operands.weights +
-			   region->tap * matrix->depth * round_up(pass->columns, matrix->lanes),
+			   region->tap * pass->depth * round_up(pass->columns, matrix->lanes),
 		.bias = pass->operands.bias,
 		.addend = optional_at(pass->operands.addend, region->output),
 		.output = pass->operands.output + region->output,
@@ -72,12 +70,13 @@ static void multiply_region(const void *context, const struct region *region)
 		.depth = pass->depth,
 		.walk = region->walk,
 		.taps = region->taps,
-		.activation = pass->activation,
+		.bounds = pass->bounds,
+		.prefetch = *pass->prefetch,
 	};
 
 	/* Taps that follow on in both the input and the weights are one deeper tap. */
 	for (int axis = F32_TAP_AXES - 1; axis >= 0; axis--) {
-		gemm.taps.weight_step[axis] *= matrix->depth;
+		gemm.taps.weight_step[axis] *= pass->depth;
 		if (gemm.taps.input_step[axis] == (ptrdiff_t)gemm.depth &&
 		    gemm.taps.weight_step[axis] == (ptrdiff_t)gemm.depth && gemm.taps.count[axis]) {
 			gemm.depth *= gemm.taps.count[axis];
@@ -85,13 +84,30 @@ static void multiply_region(const void *context, const struct region *region)
 		}
 	}
 	pass->product->kernels->gemm(&gemm);
+	*pass->prefetch = gemm.prefetch;
+}
+
+struct f32_prefetch prefetch_during(const struct f32_kernels *kernels, const float *next,
+				    int64_t floats, int64_t pixels, int64_t rows)
+{
+	int64_t steps = max64(ceil_div(pixels, (int64_t)kernels->tile_rows) * rows, 1);
+
+	return (struct f32_prefetch){ (uintptr_t)next,
+				      min64(ceil_div(floats * (int64_t)sizeof(float), steps),
+					    2 * CACHE_LINE) };
 }
 
 static void run_panel(const struct product *product, const struct operands *operands,
 		      const struct band *band, int64_t group, int64_t column)
 {
 	const struct matrix *matrix = &product->weights.matrix;
-	const int64_t channel = group * matrix->columns + column;
+	const struct sweep *sweep = &product->sweep;
+	const int64_t channel = group * matrix->columns + column,
+		      line = sweep->axes[SWEEP_COLUMNS].output;
+	const int64_t first = (band->plane * sweep->axes[SWEEP_ROWS].output + band->begin) * line;
+	const int64_t pixels = (band->end - band->begin) * line;
+	int64_t left = matrix->depth;
+	struct f32_prefetch prefetch;
 	struct pass pass = {
 		.product = product,
 		.operands = { .input = operands->input + group * matrix->depth,
@@ -99,20 +115,30 @@ static void run_panel(const struct product *product, const struct operands *oper
 			      .bias = optional_at(operands->bias, channel),
 			      .addend = optional_at(operands->addend, channel),
 			      .output = operands->output + channel },
+		.prefetch = &prefetch,
 		.columns = min64(matrix->panel, matrix->columns - column),
 	};
 
-	for (int64_t left = matrix->depth;;) {
-		pass.depth = min64(left, product->depth_block);
+	do {
+		int64_t floats;
+
+		pass.depth = min64(left, matrix->depth_block);
 		left -= pass.depth;
-		pass.activation = left ? F32_IDENTITY : product->activation;
-		sweep_regions(&product->sweep, band, multiply_region, &pass);
-		if (!left)
-			break;
+		floats = pass.depth * matrix->taps * round_up(pass.columns, matrix->lanes);
+		pass.bounds = left ? F32_UNBOUNDED : f32_bounds_of(&product->activation);
+		prefetch = prefetch_during(product->kernels, pass.operands.weights + floats, floats,
+					   pixels, pass.depth * matrix->taps * 3 / 4);
+		sweep_regions(sweep, band, multiply_region, &pass);
 		pass.operands.input += pass.depth;
-		pass.operands.weights += pass.depth * round_up(pass.columns, matrix->lanes);
+		pass.operands.weights += floats;
 		pass.operands.bias = NULL;
 		pass.operands.addend = pass.operands.output;
+	} while (left);
+	if (product->activation.function != F32_CLAMP) {
+		float *output = pass.operands.output + first * sweep->output_channels;
+
+		product->kernels->unary(&product->activation, output, output, pixels, pass.columns,
+					sweep->output_channels);
 	}
 }
 

@@ -14,7 +14,6 @@ struct product {
 	struct f32_activation activation;
 	int64_t bands; /* in a plane */
 	int64_t items;
-	int64_t depth_block; /* the input channels that one pass adds */
 };
 
 /* Given the sweep and the matrix but for its panels, fills in the rest, short of packing. */
@@ -23,6 +22,10 @@ void product_run_items(const struct product *product, const struct operands *ope
 		       int64_t begin, int64_t end);
 void product_run(const struct product *product, const struct operands *operands,
 		 const struct cpu_task *task, const struct cpu_call *call);
+/* Spreads the fetching of `floats` at `next` over gemm's work on `pixels` with `rows` of weights.
+ */
+struct f32_prefetch prefetch_during(const struct f32_kernels *kernels, const float *next,
+				    int64_t floats, int64_t pixels, int64_t rows);
 /* For parallel_shares(). */
 int64_t product_work(const struct product *product);
 

@@ -6,6 +6,8 @@
 /* Rows that are staged on the stack at a time. */
 #define STAGED_ROWS 16
 #define STAGED_DEPTH 8
+/* A block of a panel, and the next as it is fetched, stay in a second-level cache of 512 KiB. */
+#define PANEL_FLOATS (32 * 1024)
 
 /* Some columns and depths of a matrix, on their way to [taps][depth][width]. */
 struct block {
@@ -16,12 +18,14 @@ struct block {
 
 void matrix_choose_panel(struct matrix *matrix, const struct f32_kernels *kernels)
 {
-	int64_t columns = max64(matrix->columns, 1);
+	int64_t columns = max64(matrix->columns, 1), blocks;
 
 	/* Equal panels: a narrow last one would be slow. */
 	matrix->lanes = (int64_t)kernels->lanes;
 	matrix->panel = round_up(ceil_div(columns, ceil_div(columns, (int64_t)kernels->panel)),
 				 matrix->lanes);
+	blocks = max64(ceil_div(matrix_rows(matrix) * matrix->panel, PANEL_FLOATS), 1);
+	matrix->depth_block = round_up(max64(ceil_div(matrix->depth, blocks), 1), 16);
 }
 
 /* Each column is [depth][taps], as a convolution's are. */
@@ -74,6 +78,17 @@ static void pack_block(const struct f32_kernels *kernels, const struct matrix *m
 	}
 }
 
+static void pack_taps(const struct f32_kernels *kernels, const struct matrix *matrix,
+		      const struct block *panel)
+{
+	for (int64_t i = 0; i < panel->depth; i += matrix->depth_block)
+		pack_block(kernels, matrix,
+			   &(struct block){ panel->source + i * matrix->depth_step,
+					    panel->packed + i * matrix->taps * panel->width,
+					    panel->columns, panel->width,
+					    min64(matrix->depth_block, panel->depth - i) });
+}
+
 static void pack_points(const struct f32_kernels *kernels, const struct matrix *matrix,
 			const struct block *panel)
 {
@@ -109,7 +124,7 @@ void matrix_pack(const struct f32_kernels *kernels, const struct matrix *matrix,
 		if (matrix->winograd)
 			pack_points(kernels, matrix, &panel);
 		else
-			pack_block(kernels, matrix, &panel);
+			pack_taps(kernels, matrix, &panel);
 	}
 }
 
@@ -168,6 +183,6 @@ void matrix_multiply(const struct f32_kernels *kernels, const struct matrix *mat
 			.depth = matrix->depth,
 			.walk = { 1, rows, .input_step = input_step, .output_step = output_step },
 			.taps = { .count = { 1, 1, 1 } },
-			.activation = F32_IDENTITY,
+			.bounds = F32_UNBOUNDED,
 		});
 }

@@ -7,12 +7,12 @@
 
 /*
  * Weights as they come, with adjacent taps, and how to pack them. Each group's columns are cut
- * into panels of [taps or Winograd points][depth][columns rounded up to `lanes`].
+ * into panels of [blocks][taps or Winograd points][depth_block][columns rounded up to `lanes`].
  */
 struct matrix {
 	int64_t groups, columns, depth, taps;
 	int64_t group_step, column_step, depth_step;
-	int64_t panel, lanes;
+	int64_t panel, lanes, depth_block;
 	int64_t winograd; /* the tile size, or 0 */
 };
 
@@ -22,7 +22,7 @@ struct weights {
 	size_t scratch;
 };
 
-/* Sets `panel` and `lanes` for the gemm kernel. */
+/* Sets `panel`, `lanes` and `depth_block` for the gemm kernel. */
 void matrix_choose_panel(struct matrix *matrix, const struct f32_kernels *kernels);
 
 static inline int64_t matrix_panels(const struct matrix *matrix)

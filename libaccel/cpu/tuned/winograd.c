@@ -177,7 +177,7 @@ static void run_panel(const struct winograd_job *job, int64_t first, int64_t cou
 			  .input_step = winograd->input_pitch,
 			  .output_step = width },
 		.taps = { .count = { 1, 1, 1 } },
-		.activation = F32_IDENTITY,
+		.bounds = F32_UNBOUNDED,
 	};
 
 	for (int64_t point = 0; point < points; point++) {
@@ -185,6 +185,9 @@ static void run_panel(const struct winograd_job *job, int64_t first, int64_t cou
 		gemm.weights = operands->weights + matrix_offset(matrix, 0, column) +
 			       point * matrix->depth * width;
 		gemm.output = outputs + point * winograd->output_step;
+		gemm.prefetch =
+			prefetch_during(product->kernels, gemm.weights + matrix->depth * width,
+					matrix->depth * width, count, matrix->depth);
 		product->kernels->gemm(&gemm);
 	}
 	for (int64_t i = 0; i < count; i++) {

@@ -37,6 +37,14 @@ static void KERNEL(transpose)(const float *input, size_t input_stride, float *ou
 	/* A band is wide enough to fill whole cache lines of the output. */
 	const size_t band = 32;
 
+	/* Planes of red, green and blue: the way into most networks. */
+	for (; rows == 3 && output_stride == 3 && columns >= LANES; columns -= LANES) {
+		vec_store_triples(output, vec_load(input), vec_load(input + input_stride),
+				  vec_load(input + 2 * input_stride));
+		input += LANES;
+		output += 3 * LANES;
+	}
+
 	for (size_t top = 0; top < rows; top += band) {
 		for (size_t x = 0; x < columns; x += LANES) {
 			for (size_t y = top; y < rows && y < top + band; y += LANES) {

@@ -18,7 +18,7 @@ struct depthwise_tile {
 INLINE void depthwise_vector(int columns, int stride, const struct f32_depthwise *row,
 			     struct depthwise_tile tile, size_t channel, size_t lanes)
 {
-	const struct bounds bounds = bounds_of(&row->activation);
+	const struct f32_bounds bounds = f32_bounds_of(&row->activation);
 	const ptrdiff_t channels = (ptrdiff_t)row->channels;
 	const float *weights = row->weights + channel;
 	vec sums[DEPTHWISE_PIXELS];

@@ -27,7 +27,7 @@ INLINE vec activate(enum f32_function function, struct f32_activation with, vec 
 	case F32_TANH:
 		return vec_tanh(x);
 	case F32_SIGMOID:
-		return vec_logistic(vec_splat(1), vec_scale(x, -1));
+		return vec_logistic(vec_splat(1), x, 1);
 	case F32_LEAKY_RELU:
 		return vec_prelu(x, vec_splat(with.alpha));
 	case F32_ELU:
@@ -41,7 +41,7 @@ INLINE vec activate(enum f32_function function, struct f32_activation with, vec 
 	case F32_HARD_SWISH:
 		return vec_mul(x, vec_clamp(vec_axpy(x, with.alpha, vec_splat(with.beta)), 0, 1));
 	case F32_SWISH:
-		return vec_logistic(x, vec_scale(x, -with.alpha));
+		return vec_logistic(x, x, with.alpha);
 	case F32_GELU:
 		return vec_gelu(x);
 	case F32_GELU_TANH:

@@ -45,6 +45,22 @@ struct f32_activation {
 
 #define F32_IDENTITY ((struct f32_activation){ F32_CLAMP, -INFINITY, INFINITY, 0 })
 
+/* Kernels clamp their results in registers, and leave any other activation to a second pass. */
+struct f32_bounds {
+	float low, high;
+};
+
+#define F32_UNBOUNDED ((struct f32_bounds){ -INFINITY, INFINITY })
+
+/*
+ * Memory for gemm to fetch as it works: `step` bytes further on for each row of weights that a
+ * tile takes. The address need not be valid.
+ */
+struct f32_prefetch {
+	uintptr_t address;
+	size_t step;
+};
+
 /* A rectangle of pixels: `lines` of `length` each. */
 struct f32_walk {
 	size_t lines, length;
@@ -58,7 +74,7 @@ struct f32_taps {
 };
 
 /*
- * For each pixel: output = activation(bias + addend + the sum over taps of input * weights).
+ * For each pixel: output = clamp(bias + addend + the sum over taps of input * weights).
  * The weights are one panel: rows of `columns`, each zero-filled to a whole number of vectors.
  */
 struct f32_gemm {
@@ -69,7 +85,8 @@ struct f32_gemm {
 	size_t columns, depth;
 	struct f32_walk walk;
 	struct f32_taps taps;
-	struct f32_activation activation;
+	struct f32_bounds bounds;
+	struct f32_prefetch prefetch; /* is moved on */
 };
 
 enum f32_window_kind {
@@ -137,7 +154,8 @@ struct f32_quant {
 
 struct f32_kernels {
 	size_t lanes, panel; /* floats in a vector, and in gemm's widest panel */
-	void (*gemm)(const struct f32_gemm *gemm);
+	size_t tile_rows;    /* for that panel */
+	void (*gemm)(struct f32_gemm *gemm);
 	void (*window)(const struct f32_window *window);
 	void (*depthwise)(const struct f32_depthwise *row);
 	/* From 9 taps to the points; `count` is a whole number of vectors. */
@@ -182,6 +200,13 @@ extern const struct f32_kernels f32_kernels__scalar, f32_kernels__avx2, f32_kern
 	f32_kernels__neon;
 
 const struct f32_kernels *f32_kernels(enum simd_level level);
+
+static inline struct f32_bounds f32_bounds_of(const struct f32_activation *activation)
+{
+	if (activation->function == F32_CLAMP)
+		return (struct f32_bounds){ activation->alpha, activation->beta };
+	return F32_UNBOUNDED;
+}
 
 static inline bool f32_is_identity(const struct f32_activation *activation)
 {

@@ -38,34 +38,6 @@ INLINE void vec_put(float *to, vec value, size_t count)
 		}                                          \
 	} while (0)
 
-struct tap {
-	size_t index[F32_TAP_AXES];
-	ptrdiff_t input, weight;
-	bool valid;
-};
-
-INLINE struct tap first_tap(const struct f32_taps *taps)
-{
-	return (struct tap){ .valid = taps->count[0] && taps->count[1] && taps->count[2] };
-}
-
-INLINE void next_tap(const struct f32_taps *taps, struct tap *tap)
-{
-	UNROLL
-	for (int axis = F32_TAP_AXES - 1; axis >= 0; axis--) {
-		if (tap->index[axis] + 1 < taps->count[axis]) {
-			tap->index[axis]++;
-			tap->input += taps->input_step[axis];
-			tap->weight += taps->weight_step[axis];
-			return;
-		}
-		tap->input -= (ptrdiff_t)tap->index[axis] * taps->input_step[axis];
-		tap->weight -= (ptrdiff_t)tap->index[axis] * taps->weight_step[axis];
-		tap->index[axis] = 0;
-	}
-	tap->valid = false;
-}
-
 INLINE vec vec_clamp(vec x, float low, float high)
 {
 	return vec_min(vec_splat(high), vec_max(vec_splat(low), x));
@@ -131,10 +103,35 @@ INLINE vec vec_expm1(vec x)
 	return vec_fma(power, fraction, vec_offset(power, -1));
 }
 
-/* numerator * sigmoid(-x) */
-INLINE vec vec_logistic(vec numerator, vec x)
+/* The quickest: exp(factor * x), with an error that grows with the exponent, by 6e-8 for each 1. */
+INLINE vec vec_exp_of(vec x, float factor)
 {
-	return vec_quick_div(numerator, vec_offset(vec_exp(x), 1));
+	vec exponent = vec_scale(x, factor * (float)M_LOG2E), power, rest, sum;
+
+#ifdef HAS_SCALE
+	rest = vec_fraction(exponent);
+	power = vec_sub(exponent, rest);
+#else
+	exponent = vec_clamp(exponent, -127, 128);
+	power = vec_offset(exponent, ROUNDER + 127);
+	rest = vec_sub(exponent, vec_offset(power, -(ROUNDER + 127)));
+#endif
+	/* A minimax fit of 2^rest on [-1/2, 1/2], good to 1e-7. */
+	sum = vec_horner(vec_splat(0.00132647272F), rest, 0.00967151281F);
+	sum = vec_horner(sum, rest, 0.0555073374F);
+	sum = vec_horner(sum, rest, 0.240222421F);
+	sum = vec_horner(vec_horner(sum, rest, 0.693146978F), rest, 1);
+#ifdef HAS_SCALE
+	return vec_ldexp(sum, power);
+#else
+	return vec_mul(sum, vec_to_exponent(power));
+#endif
+}
+
+/* numerator * sigmoid(gain * x) */
+INLINE vec vec_logistic(vec numerator, vec x, float gain)
+{
+	return vec_quick_div(numerator, vec_offset(vec_exp_of(x, -gain), 1));
 }
 
 INLINE vec vec_tanh(vec x)
@@ -153,7 +150,7 @@ INLINE vec erf_tail(vec x)
 	sum = vec_horner(sum, t, 1.421413741F);
 	sum = vec_horner(sum, t, -0.284496736F);
 	sum = vec_horner(sum, t, 0.254829592F);
-	return vec_mul(vec_mul(sum, t), vec_exp(vec_mul(x, vec_scale(x, -1))));
+	return vec_mul(vec_mul(sum, t), vec_exp_of(vec_mul(x, x), -1));
 }
 
 INLINE vec vec_erf(vec x)
@@ -178,10 +175,8 @@ INLINE vec vec_gelu(vec x)
 
 INLINE vec vec_gelu_tanh(vec x)
 {
-	const float gain = (float)(-M_2_SQRTPI * M_SQRT2);
-
-	return vec_logistic(x,
-			    vec_mul(x, vec_axpy(vec_mul(x, x), gain * 0.044715F, vec_splat(gain))));
+	return vec_logistic(x, vec_mul(x, vec_axpy(vec_mul(x, x), 0.044715F, vec_splat(1))),
+			    (float)(M_2_SQRTPI * M_SQRT2));
 }
 
 INLINE vec vec_mish(vec x)
@@ -195,18 +190,6 @@ INLINE vec vec_mish(vec x)
 INLINE vec vec_prelu(vec x, vec slope)
 {
 	return vec_if_less(x, vec_splat(0), vec_mul(x, slope), x);
-}
-
-/* Kernels clamp their results in registers, and leave any other activation to a second pass. */
-struct bounds {
-	float low, high;
-};
-
-INLINE struct bounds bounds_of(const struct f32_activation *activation)
-{
-	if (activation->function == F32_CLAMP)
-		return (struct bounds){ activation->alpha, activation->beta };
-	return (struct bounds){ -INFINITY, INFINITY };
 }
 
 #endif

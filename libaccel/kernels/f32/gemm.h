@@ -3,28 +3,102 @@
 #ifndef LIBACCEL_KERNELS_F32_GEMM_H
 #define LIBACCEL_KERNELS_F32_GEMM_H
 
-#include "libaccel/kernels/f32/elementwise.h"
+#include "libaccel/kernels/f32/functions.h"
 
 #define GEMM_MAX_ROWS GEMM_ROWS(1)
 
-/* The pixels of one tile, as offsets. */
-struct gemm_rows {
-	ptrdiff_t input[GEMM_MAX_ROWS], output[GEMM_MAX_ROWS];
+/* More taps than this take several passes. */
+#define GEMM_MAX_TAPS 32
+
+/* One pass: its taps as a list, and a run of like tiles. All positions are offsets. */
+struct gemm_pass {
+	const struct f32_gemm *gemm;
+	const float *bias, *addend;
+	struct f32_bounds bounds;
+	size_t tap_count, tiles;
+	struct {
+		ptrdiff_t input, weight;
+	} taps[GEMM_MAX_TAPS];
+	ptrdiff_t input[GEMM_MAX_ROWS], output[GEMM_MAX_ROWS]; /* of the first tile */
+	struct f32_prefetch prefetch;
 };
 
 typedef vec gemm_sums[GEMM_MAX_ROWS][GEMM_VECTORS];
 
-INLINE void gemm_accumulate(int rows, int vectors, gemm_sums sums, const float *input,
-			    const struct gemm_rows *at, const float *weights, size_t depth)
+struct tap {
+	size_t index[F32_TAP_AXES];
+	ptrdiff_t input, weight;
+	bool valid;
+};
+
+INLINE struct tap first_tap(const struct f32_taps *taps)
 {
-	const float *row[GEMM_MAX_ROWS];
+	return (struct tap){ .valid = taps->count[0] && taps->count[1] && taps->count[2] };
+}
+
+INLINE void next_tap(const struct f32_taps *taps, struct tap *tap)
+{
+	UNROLL
+	for (int axis = F32_TAP_AXES - 1; axis >= 0; axis--) {
+		if (tap->index[axis] + 1 < taps->count[axis]) {
+			tap->index[axis]++;
+			tap->input += taps->input_step[axis];
+			tap->weight += taps->weight_step[axis];
+			return;
+		}
+		tap->input -= (ptrdiff_t)tap->index[axis] * taps->input_step[axis];
+		tap->weight -= (ptrdiff_t)tap->index[axis] * taps->weight_step[axis];
+		tap->index[axis] = 0;
+	}
+	tap->valid = false;
+}
+
+INLINE void prefetch_next(struct f32_prefetch *ahead, size_t steps)
+{
+	__builtin_prefetch((const void *)ahead->address, 0, 2);
+	ahead->address += steps * ahead->step;
+}
+
+#ifdef HAS_FMA_LANE
+/* An in-order core pays for each load, so the inputs come a vector at a time. */
+INLINE void gemm_steps(int rows, int vectors, gemm_sums sums, const float *const *row, ptrdiff_t k,
+		       const float *weights)
+{
+	vec inputs[GEMM_MAX_ROWS];
 
 	UNROLL
 	for (int r = 0; r < rows; r++)
-		row[r] = input + at->input[r];
-	for (size_t k = 0; k < depth; k++, weights += vectors * LANES) {
+		inputs[r] = vec_load(row[r] + k);
+	UNROLL
+	for (int lane = 0; lane < LANES; lane++) {
+		UNROLL
+		for (int v = 0; v < vectors; v++) {
+			vec weight = vec_load(weights + (lane * vectors + v) * LANES);
+
+			UNROLL
+			for (int r = 0; r < rows; r++)
+				sums[r][v] = vec_fma_lane(weight, inputs[r], lane, sums[r][v]);
+		}
+	}
+}
+#endif
+
+INLINE void gemm_accumulate(int rows, int vectors, gemm_sums sums, const float *const *row,
+			    ptrdiff_t k, ptrdiff_t end, const float *weights,
+			    struct f32_prefetch *ahead)
+{
+#ifdef HAS_FMA_LANE
+	for (; k + LANES <= end; k += LANES, weights += vectors * LANES * LANES) {
+		prefetch_next(ahead, LANES);
+		gemm_steps(rows, vectors, sums, row, k, weights);
+	}
+#endif
+	for (; k < end; k++, weights += vectors * LANES) {
 		vec weight[GEMM_VECTORS];
 
+		/* Narrow tiles have no load to spare. */
+		if (vectors > 1)
+			prefetch_next(ahead, 1);
 		UNROLL
 		for (int v = 0; v < vectors; v++)
 			weight[v] = vec_load(weights + v * LANES);
@@ -37,65 +111,82 @@ INLINE void gemm_accumulate(int rows, int vectors, gemm_sums sums, const float *
 	}
 }
 
-INLINE void gemm_store(int rows, int vectors, gemm_sums sums, const struct f32_gemm *gemm,
-		       const struct gemm_rows *at, size_t last)
+INLINE void gemm_store(int rows, int vectors, gemm_sums sums, const struct gemm_pass *pass,
+		       ptrdiff_t shift, size_t last)
 {
-	const struct bounds bounds = bounds_of(&gemm->activation);
-	const float *addend = gemm->addend;
-	float *output = gemm->output;
+	const struct f32_bounds bounds = pass->bounds;
+	const float *addend = pass->addend;
+	float *output = pass->gemm->output + shift;
 
-	UNROLL
-	for (int r = 0; r < rows; r++) {
-		const ptrdiff_t offset = at->output[r];
-
-		if (addend) {
+	if (addend) {
+		UNROLL
+		for (int r = 0; r < rows; r++) {
 			UNROLL
 			for (int v = 0; v < vectors; v++)
-				sums[r][v] = vec_add(sums[r][v],
-						     vec_get(addend + offset + v * LANES,
-							     v == vectors - 1 ? last : LANES));
+				sums[r][v] = vec_add(
+					sums[r][v],
+					vec_get(addend + shift + pass->output[r] + v * LANES,
+						v == vectors - 1 ? last : LANES));
 		}
+	}
+	UNROLL
+	for (int r = 0; r < rows; r++) {
+		float *to = output + pass->output[r];
+
 		UNROLL
 		for (int v = 0; v < vectors; v++)
-			vec_put(output + offset + v * LANES,
-				vec_clamp(sums[r][v], bounds.low, bounds.high),
+			vec_put(to + v * LANES, vec_clamp(sums[r][v], bounds.low, bounds.high),
 				v == vectors - 1 ? last : LANES);
 	}
 }
 
-INLINE void gemm_tile(int rows, int vectors, const struct f32_gemm *gemm,
-		      const struct gemm_rows *at)
+INLINE void gemm_tiles(int rows, int vectors, struct gemm_pass *pass)
 {
+	const struct f32_gemm *gemm = pass->gemm;
 	const size_t last = gemm->columns - (size_t)(vectors - 1) * LANES;
-	const struct f32_taps *taps = &gemm->taps;
-	gemm_sums sums;
+	struct f32_prefetch ahead = pass->prefetch;
+	const float *row[GEMM_MAX_ROWS];
+	ptrdiff_t input = 0, output = 0;
 
 	UNROLL
-	for (int v = 0; v < vectors; v++) {
-		vec bias = gemm->bias ? vec_get(gemm->bias + v * LANES,
-						v == vectors - 1 ? last : LANES)
-				      : vec_splat(0);
+	for (int r = 0; r < rows; r++)
+		row[r] = gemm->input + pass->input[r];
+	for (size_t tile = 0; tile < pass->tiles; tile++) {
+		gemm_sums sums;
 
 		UNROLL
-		for (int r = 0; r < rows; r++)
-			sums[r][v] = bias;
+		for (int v = 0; v < vectors; v++) {
+			vec bias = pass->bias ? vec_get(pass->bias + v * LANES,
+							v == vectors - 1 ? last : LANES)
+					      : vec_splat(0);
+
+			UNROLL
+			for (int r = 0; r < rows; r++)
+				sums[r][v] = bias;
+		}
+		for (size_t tap = 0; tap < pass->tap_count; tap++) {
+			const ptrdiff_t k = input + pass->taps[tap].input;
+
+			gemm_accumulate(rows, vectors, sums, row, k, k + (ptrdiff_t)gemm->depth,
+					gemm->weights + pass->taps[tap].weight * vectors * LANES,
+					&ahead);
+		}
+		gemm_store(rows, vectors, sums, pass, output, last);
+		input += rows * gemm->walk.input_step;
+		output += rows * gemm->walk.output_step;
 	}
-	for (struct tap tap = first_tap(taps); tap.valid; next_tap(taps, &tap))
-		gemm_accumulate(rows, vectors, sums, gemm->input + tap.input, at,
-				gemm->weights + tap.weight * vectors * LANES, gemm->depth);
-	gemm_store(rows, vectors, sums, gemm, at, last);
+	pass->prefetch = ahead;
 }
 
-typedef void (*gemm_tile_fn)(const struct f32_gemm *gemm, const struct gemm_rows *at);
+typedef void (*gemm_tiles_fn)(struct gemm_pass *pass);
 
 /* A function for each tile that the level has; the others are empty. */
 #define GEMM_HAS(rows, vectors) ((vectors) <= GEMM_VECTORS && (rows) <= GEMM_ROWS(vectors))
-#define GEMM_DEFINE(rows, vectors)                                                  \
-	static void KERNEL(gemm_##rows##x##vectors##v)(const struct f32_gemm *gemm, \
-						       const struct gemm_rows *at)  \
-	{                                                                           \
-		if (GEMM_HAS(rows, vectors))                                        \
-			gemm_tile(rows, vectors, gemm, at);                         \
+#define GEMM_DEFINE(rows, vectors)                                              \
+	static void KERNEL(gemm_##rows##x##vectors##v)(struct gemm_pass * pass) \
+	{                                                                       \
+		if (GEMM_HAS(rows, vectors))                                    \
+			gemm_tiles(rows, vectors, pass);                        \
 	}
 #define GEMM_ENTRY(rows, vectors) [(vectors)-1][(rows)-1] = KERNEL(gemm_##rows##x##vectors##v),
 #define GEMM_HEIGHTS(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v) X(7, v) X(8, v)
@@ -103,35 +194,60 @@ typedef void (*gemm_tile_fn)(const struct f32_gemm *gemm, const struct gemm_rows
 
 GEMM_TILES(GEMM_DEFINE)
 
-static void KERNEL(gemm)(const struct f32_gemm *gemm)
+static void gemm_walk(struct gemm_pass *pass)
 {
-	static const gemm_tile_fn tiles[4][8] = { GEMM_TILES(GEMM_ENTRY) };
-	const struct f32_walk walk = gemm->walk;
-	const size_t vectors = (gemm->columns + LANES - 1) / LANES, most = GEMM_ROWS(vectors);
-	size_t left = walk.lines * walk.length, x = 0;
-	ptrdiff_t input = 0, output = 0;
+	static const gemm_tiles_fn functions[4][8] = { GEMM_TILES(GEMM_ENTRY) };
+	const struct f32_walk walk = pass->gemm->walk;
+	const size_t vectors = (pass->gemm->columns + LANES - 1) / LANES, most = GEMM_ROWS(vectors);
+	size_t left = walk.lines * walk.length, x = 0, y = 0;
 
 	while (left) {
 		/* A short tile is slow, so the last two share what remains. */
 		const size_t rows = left >= 2 * most ? most : left > most ? (left + 1) / 2 : left;
-		const bool one_line = x + rows <= walk.length;
-		struct gemm_rows at;
 
-		for (size_t r = 0; r < rows; r++) {
-			at.input[r] = input + (ptrdiff_t)x * walk.input_step;
-			at.output[r] = output + (ptrdiff_t)x * walk.output_step;
-			if (++x == walk.length) {
+		pass->tiles = 1;
+		if (left >= 3 * most && x + 2 * most <= walk.length)
+			pass->tiles =
+				(walk.length - x < left - most ? walk.length - x : left - most) /
+				most;
+		for (size_t r = 0; r < rows; r++, x++) {
+			if (x == walk.length) {
 				x = 0;
-				input += walk.input_line;
-				output += walk.output_line;
+				y++;
 			}
+			pass->input[r] =
+				(ptrdiff_t)y * walk.input_line + (ptrdiff_t)x * walk.input_step;
+			pass->output[r] =
+				(ptrdiff_t)y * walk.output_line + (ptrdiff_t)x * walk.output_step;
 		}
-		tiles[vectors - 1][rows - 1](gemm, &at);
-		for (size_t r = 0; r < (one_line ? 1 : rows); r++)
-			finish(&gemm->activation, gemm->output + at.output[r], one_line ? rows : 1,
-			       gemm->columns, walk.output_step);
-		left -= rows;
+		functions[vectors - 1][rows - 1](pass);
+		x += (pass->tiles - 1) * rows;
+		left -= pass->tiles * rows;
 	}
+}
+
+static void KERNEL(gemm)(struct f32_gemm *gemm)
+{
+	struct tap tap = first_tap(&gemm->taps);
+	struct gemm_pass pass;
+
+	pass.gemm = gemm;
+	pass.bias = gemm->bias;
+	pass.addend = gemm->addend;
+	pass.prefetch = gemm->prefetch;
+	do {
+		for (pass.tap_count = 0; tap.valid && pass.tap_count < GEMM_MAX_TAPS;
+		     pass.tap_count++) {
+			pass.taps[pass.tap_count].input = tap.input;
+			pass.taps[pass.tap_count].weight = tap.weight;
+			next_tap(&gemm->taps, &tap);
+		}
+		pass.bounds = tap.valid ? F32_UNBOUNDED : gemm->bounds;
+		gemm_walk(&pass);
+		pass.bias = NULL;
+		pass.addend = gemm->output;
+	} while (tap.valid);
+	gemm->prefetch = pass.prefetch;
 }
 
 #endif

@@ -19,8 +19,8 @@ static void KERNEL(softmax)(const float *input, float *output, size_t width, flo
 	FOR_EACH_VECTOR(width, most = vec_max(most, vec_get_or(input + x, lanes, -INFINITY)));
 	top = vec_largest(most);
 	FOR_EACH_VECTOR(width, {
-		vec grown = vec_exp(vec_scale(
-			vec_offset(vec_get_or(input + x, lanes, -INFINITY), -top), scale));
+		vec grown = vec_exp_of(vec_offset(vec_get_or(input + x, lanes, -INFINITY), -top),
+				       scale);
 
 		sum = vec_add(sum, grown);
 		if (!logarithm)

@@ -14,6 +14,7 @@
 const struct f32_kernels KERNEL(kernels) = {
 	.lanes = LANES,
 	.panel = (size_t)GEMM_VECTORS * LANES,
+	.tile_rows = GEMM_ROWS(GEMM_VECTORS),
 	.gemm = KERNEL(gemm),
 	.window = KERNEL(window),
 	.depthwise = KERNEL(depthwise),

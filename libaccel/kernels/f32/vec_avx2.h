@@ -88,6 +88,17 @@ INLINE void vec_zip(vec a, vec b, vec *low, vec *high)
 	*high = _mm256_permute2f128_ps(even, odd, 0x31);
 }
 
+INLINE void vec_store_triples(float *to, vec a, vec b, vec c)
+{
+	/* After these, every element is in the lane that it has in its own output. */
+	a = _mm256_permutevar8x32_ps(a, _mm256_setr_epi32(0, 3, 6, 1, 4, 7, 2, 5));
+	b = _mm256_permutevar8x32_ps(b, _mm256_setr_epi32(5, 0, 3, 6, 1, 4, 7, 2));
+	c = _mm256_permutevar8x32_ps(c, _mm256_setr_epi32(2, 5, 0, 3, 6, 1, 4, 7));
+	vec_store(to, _mm256_blend_ps(_mm256_blend_ps(a, b, 0x92), c, 0x24));
+	vec_store(to + LANES, _mm256_blend_ps(_mm256_blend_ps(a, b, 0x24), c, 0x49));
+	vec_store(to + 2 * LANES, _mm256_blend_ps(_mm256_blend_ps(a, b, 0x49), c, 0x92));
+}
+
 INLINE vec vec_load_u8(const uint8_t *from)
 {
 	return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from)));

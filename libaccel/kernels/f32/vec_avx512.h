@@ -30,6 +30,11 @@ typedef __m512 vec;
 #define vec_sum _mm512_reduce_add_ps
 #define vec_largest _mm512_reduce_max_ps
 
+/* a * 2^b, and `a` less the nearest whole number, each in one instruction. */
+#define HAS_SCALE
+#define vec_ldexp _mm512_scalef_ps
+#define vec_fraction(a) _mm512_reduce_ps(a, _MM_FROUND_NO_EXC)
+
 INLINE vec vec_load_part(const float *from, size_t count, vec rest)
 {
 	return _mm512_mask_loadu_ps(rest, (__mmask16)((1U << count) - 1), from);
@@ -56,6 +61,21 @@ INLINE void vec_zip(vec a, vec b, vec *low, vec *high)
 
 	*low = _mm512_permutex2var_ps(a, first, b);
 	*high = _mm512_permutex2var_ps(a, _mm512_add_epi32(first, _mm512_set1_epi32(8)), b);
+}
+
+INLINE void vec_store_triples(float *to, vec a, vec b, vec c)
+{
+	/* After these, every element is in the lane that it has in its own output. */
+	a = _mm512_permutexvar_ps(
+		_mm512_setr_epi32(0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10, 5), a);
+	b = _mm512_permutexvar_ps(
+		_mm512_setr_epi32(5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15, 10), b);
+	c = _mm512_permutexvar_ps(
+		_mm512_setr_epi32(10, 5, 0, 11, 6, 1, 12, 7, 2, 13, 8, 3, 14, 9, 4, 15), c);
+	vec_store(to, _mm512_mask_blend_ps(0x4924, _mm512_mask_blend_ps(0x2492, a, b), c));
+	vec_store(to + LANES, _mm512_mask_blend_ps(0x2492, _mm512_mask_blend_ps(0x9249, a, b), c));
+	vec_store(to + 2 * LANES,
+		  _mm512_mask_blend_ps(0x9249, _mm512_mask_blend_ps(0x4924, a, b), c));
 }
 
 INLINE vec vec_load_u8(const uint8_t *from)

@@ -8,6 +8,7 @@
 
 #define KERNEL(name) f32_##name##__neon
 #define LANES 4
+#define HAS_FMA_LANE
 
 typedef float32x4_t vec;
 
@@ -24,7 +25,7 @@ typedef float32x4_t vec;
 #ifdef __aarch64__
 
 #define GEMM_VECTORS 4
-#define GEMM_ROWS(vectors) ((vectors) == 4 ? 4 : 6)
+#define GEMM_ROWS(vectors) ((vectors) == 4 ? 5 : (vectors) == 3 ? 6 : 8)
 #define DEPTHWISE_PIXELS 8
 
 #define vec_div vdivq_f32
@@ -38,6 +39,12 @@ INLINE vec vec_fma(vec a, vec b, vec c)
 	return vfmaq_f32(c, a, b);
 }
 
+/* a * b[lane] + c */
+INLINE vec vec_fma_lane(vec a, vec b, int lane, vec c)
+{
+	return vfmaq_n_f32(c, a, b[lane]);
+}
+
 #else /* The Cortex-A9 has half the registers, and no fused multiply-add or vector division. */
 
 #define GEMM_VECTORS 2
@@ -47,6 +54,13 @@ INLINE vec vec_fma(vec a, vec b, vec c)
 INLINE vec vec_fma(vec a, vec b, vec c)
 {
 	return vmlaq_f32(c, a, b);
+}
+
+INLINE vec vec_fma_lane(vec a, vec b, int lane, vec c)
+{
+	float32x2_t half = lane < 2 ? vget_low_f32(b) : vget_high_f32(b);
+
+	return lane % 2 ? vmlaq_lane_f32(c, a, half, 1) : vmlaq_lane_f32(c, a, half, 0);
 }
 
 INLINE vec vec_div(vec a, vec b)
@@ -122,6 +136,11 @@ INLINE void vec_zip(vec a, vec b, vec *low, vec *high)
 
 	*low = both.val[0];
 	*high = both.val[1];
+}
+
+INLINE void vec_store_triples(float *to, vec a, vec b, vec c)
+{
+	vst3q_f32(to, (float32x4x3_t){ { a, b, c } });
 }
 
 INLINE vec vec_load_u8(const uint8_t *from)

@@ -132,6 +132,14 @@ INLINE void vec_zip(vec a, vec b, vec *low, vec *high)
 	*high = b;
 }
 
+/* a0 b0 c0 a1 b1 c1 ... */
+INLINE void vec_store_triples(float *to, vec a, vec b, vec c)
+{
+	vec_store(to, a);
+	vec_store(to + 1, b);
+	vec_store(to + 2, c);
+}
+
 INLINE vec vec_load_u8(const uint8_t *from)
 {
 	return *from;

@@ -43,7 +43,7 @@ INLINE void window_channels(enum f32_window_kind kind, int vectors, size_t lanes
 			    const struct f32_window *window, const float *input, float *output,
 			    size_t channel)
 {
-	const struct bounds bounds = bounds_of(&window->activation);
+	const struct f32_bounds bounds = f32_bounds_of(&window->activation);
 	const struct f32_taps *taps = &window->taps;
 	vec sums[WINDOW_VECTORS];
 

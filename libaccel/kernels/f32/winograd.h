@@ -151,7 +151,7 @@ static void KERNEL(winograd_input)(const struct f32_tile *arguments, const float
 struct winograd_target {
 	const float *bias, *addend;
 	float *image;
-	struct bounds bounds;
+	struct f32_bounds bounds;
 };
 
 INLINE void winograd_output_vector(int size, struct f32_tile tile, const float *points,
@@ -194,7 +194,7 @@ static void KERNEL(winograd_output)(const struct f32_tile *arguments, const floa
 				    const float *bias, const float *addend,
 				    const struct f32_activation *activation, float *image)
 {
-	const struct winograd_target to = { bias, addend, image, bounds_of(activation) };
+	const struct winograd_target to = { bias, addend, image, f32_bounds_of(activation) };
 	const struct f32_tile tile = *arguments;
 
 	if (tile.size == 2)

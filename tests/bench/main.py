@@ -1,0 +1,231 @@
+# SPDX-License-Identifier: MIT
+"""Prints our speed and memory beside ONNX Runtime's, as the tables of docs/performance.md."""
+
+import argparse
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import timeit
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from tests.bench.measure import Stopwatch, available_threads, cost_of_accel, peak_gmacs, run_peer
+from tests.bench.networks import CALIBRATION_SAMPLES, find_networks
+from tests.support.command import Accel
+from tools.models.builder import GraphBuilder
+
+
+def number(value):
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
+
+
+def pair(ours, peer):
+    return f"{number(ours)} / {number(peer)}"
+
+
+def print_row(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_head(title, first, *columns):
+    print(f"\n### {title}\n")
+    print_row(first, *columns)
+    print_row("---", *["---:"] * len(columns))
+
+
+class Ratios:
+    """The time columns of a table, and their summary."""
+
+    def __init__(self, threads):
+        self.threads = threads
+        self.rows = []
+
+    def columns(self):
+        return [name for n in self.threads for name in (f"{n} thread{'s' * (n > 1)}, ms", "ratio")]
+
+    def cells(self, network, results):
+        times = [(ours["ms"], peer["ms"]) for ours, peer, *_ in results]
+        self.rows.append((network, [ours / peer for ours, peer in times]))
+        return [cell for ours, peer in times for cell in (pair(ours, peer), f"{ours / peer:.2f}")]
+
+    def print_summary(self):
+        print()
+        for index, count in enumerate(self.threads if self.rows else []):
+            core = [ratios[index] for network, ratios in self.rows if network.core]
+            worst, name = max((ratios[index], network.name) for network, ratios in self.rows)
+            mean = f"{statistics.geometric_mean(core):.2f}" if core else "not measured"
+            print(
+                f"- {count} thread{'s' * (count > 1)}: geometric mean {mean} over the {len(core)}"
+                f" networks of `make models`; highest ratio of all {worst:.2f} ({name})."
+            )
+
+
+def float_table(watch, networks, threads):
+    peak, ratios = peak_gmacs(), Ratios(threads)
+    print_head(
+        "Float on the CPU",
+        "network",
+        *ratios.columns(),
+        f"share of {peak:.0f} GMAC/s",
+        "first result, ms",
+        "peak memory, MB",
+    )
+    for network in networks:
+        if network.model.quantised:
+            continue
+        (feed,) = network.feeds(1)
+        options = ["--device", "cpu", *network.model.shape_options()]
+        sides = watch.ours(network.path, feed, *options), watch.peer(network.path, feed)
+        results = [watch.compare(count, *sides) for count in threads]
+        ours, peer = results[0]
+        macs = watch.accel.inspect(network.path, *options)["macs"]
+        print_row(
+            network.name,
+            *ratios.cells(network, results),
+            f"{macs / ours['ms'] / 1e6 / peak / threads[0]:.0%}",
+            pair(ours["first"], peer["first"]),
+            pair(ours["memory"], peer["memory"]),
+        )
+    ratios.print_summary()
+
+
+def quantise_both(accel, network):
+    """Our compiled file, the peer's quantised one, and the seconds that each took."""
+    ours, peer = accel.new_path(".accel"), accel.new_path(".onnx")
+    arguments = ["compile", network.path, "-o", ours, *network.model.shape_options()]
+    if network.model.quantised:
+        cost_of_accel(*arguments)
+        return ours, network.path, ""
+    samples = accel.samples(network.feeds(CALIBRATION_SAMPLES))
+    seconds, _ = cost_of_accel(*arguments, "--calibrate", samples)
+    peer_ms = run_peer(network.path, samples, "--quantise", peer)["compile_ms"]
+    return ours, peer, pair(seconds, peer_ms / 1e3)
+
+
+def int8_table(watch, networks, threads):
+    ratios = Ratios(threads)
+    print_head(
+        "Int8 on the software device",
+        "network",
+        *ratios.columns(),
+        "peer's default int8, ms",
+        "compile, s",
+        "load (peer: the original), ms",
+        "peak memory, MB",
+    )
+    for network in networks:
+        if not (network.core or network.model.quantised):
+            continue
+        (feed,) = network.feeds(1)
+        compiled, quantised, compile_times = quantise_both(watch.accel, network)
+        sides = (
+            watch.ours(compiled, feed, "--device", "sim"),
+            watch.peer(quantised, feed, "--exact"),
+        )
+        first = watch.compare(threads[0], *sides, watch.peer(quantised, feed))
+        results = [first] + [watch.compare(count, *sides) for count in threads[1:]]
+        ours, exact, default = first
+        print_row(
+            network.name,
+            *ratios.cells(network, results),
+            number(default["ms"]),
+            compile_times,
+            pair(ours["load"], watch.peer(network.path, feed)(threads[0], 1)["load_ms"]),
+            pair(ours["memory"], exact["memory"]),
+        )
+    ratios.print_summary()
+
+
+def conv_chain(layers, rng):
+    graph = GraphBuilder()
+    x = graph.input("x", [1, 32, "height", "width"])
+    for _ in range(layers):
+        weights = rng.normal(0, (2 / 288) ** 0.5, (32, 32, 3, 3)).astype(np.float32)
+        x = graph.node("Relu", graph.node("Conv", x, weights, pads=[1] * 4))
+    return graph.model(x)
+
+
+def growth_table(watch, _networks, threads):
+    accel, rng = watch.accel, np.random.default_rng(0)
+    print_head(
+        "Growth of the compiler's work",
+        "chain of 3x3 convolutions",
+        "compile, s",
+        "peak memory, MB",
+        "streams for a new shape, ms",
+        "one run, ms",
+    )
+    for layers, height in (50, 32), (500, 32), (50, 320):
+        model, compiled = accel.save(conv_chain(layers, rng)), accel.new_path(".accel")
+        feeds = [{"x": rng.standard_normal((1, 32, height, 64), np.float32)} for _ in range(8)]
+        options = ["--calibrate", accel.samples(feeds), "--shape", f"x=1x32x{height}x64"]
+        seconds, memory = cost_of_accel("compile", model, "-o", compiled, *options)
+        side = watch.ours(compiled, {"x": feeds[0]["x"][..., 1:].copy()}, "--device", "sim")
+        (new,) = watch.compare(threads[0], side)
+        figures = seconds, memory, new["first"] - new["load"] - new["ms"], new["ms"]
+        print_row(f"{layers} layers, {height}x64 pixels", *map(number, figures))
+
+
+def blas_table(watch, _networks, _threads):
+    """NumPy's wheels carry a recent OpenBLAS. Neither side may pack an operand in advance."""
+    rng = np.random.default_rng(0)
+    print_head(
+        "Matrix products beside OpenBLAS, one thread", "rows x depth x columns", "ms", "ratio"
+    )
+    for m, k, n in (197, 64, 197), (3136, 64, 256), (196, 1024, 256), (1024, 1024, 1024):
+        a, b = (rng.standard_normal(shape, np.float32) for shape in ((m, k), (k, n)))
+        graph = GraphBuilder()
+        model = graph.model(
+            graph.node("MatMul", graph.input("a", [m, k]), graph.input("b", [k, n]))
+        )
+        ours = watch.ours(watch.accel.save(model), {"a": a, "b": b}, "--device", "cpu")(1, 50)[
+            "min_ms"
+        ]
+        names = {"a": a, "b": b, "c": a @ b, "np": np}
+        peer = (
+            min(timeit.repeat("np.matmul(a, b, out=c)", number=1, repeat=50, globals=names)) * 1e3
+        )
+        print_row(f"{m} x {k} x {n}", pair(ours, peer), f"{ours / peer:.2f}")
+
+
+TABLES = {"float": float_table, "int8": int8_table, "growth": growth_table, "blas": blas_table}
+
+
+def describe_machine():
+    lines = subprocess.check_output(["lscpu"], text=True, env={"LC_ALL": "C"}).splitlines()
+    facts = {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
+    levels = {"avx2", "avx512f", "avx512_vnni", "asimd"} & set(facts.get("Flags", "").split())
+    family = f", family {facts['CPU family']}" if "CPU family" in facts else ""
+    return (
+        f"{facts.get('Model name', platform.machine())}{family} ({', '.join(sorted(levels))}),"
+        f" {available_threads()} cores"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("networks", nargs="*", help="by default, all")
+    parser.add_argument("--models", type=Path, required=True, help="what `make models` made")
+    parser.add_argument("--tables", default=",".join(TABLES), help="default: %(default)s")
+    parser.add_argument("--threads", default="1,2", help="default: %(default)s")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--fastest", action="store_true", help="for a busy machine: not the median")
+    arguments = parser.parse_args()
+    networks = find_networks(arguments.models.resolve(), arguments.networks)
+    if not any(arguments.models.glob("*.onnx")):
+        print(f"No networks are in {arguments.models}: `make models` makes them.", file=sys.stderr)
+    statistic = "min" if arguments.fastest else "median"
+    print(f"Measured on {describe_machine()}, beside ONNX Runtime {onnxruntime.__version__}.")
+    print(f"A pair of figures is ours / the peer's. Times are the {statistic} of the runs.")
+    with tempfile.TemporaryDirectory() as folder:
+        watch = Stopwatch(Accel(Path(folder)), arguments.rounds, statistic)
+        for table in arguments.tables.split(","):
+            TABLES[table](watch, networks, [int(n) for n in arguments.threads.split(",")])
+
+
+if __name__ == "__main__":
+    main()
