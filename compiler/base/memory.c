@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define CHUNK_BYTES ((size_t)32 * 1024)
 
@@ -130,6 +131,15 @@ struct blob *blob_map(int fd, size_t size)
 	if (!blob)
 		munmap(data, size);
 	return blob;
+}
+
+void blob_give_back(const struct blob *blob, const void *bytes, size_t size)
+{
+	size_t page = (size_t)sysconf(_SC_PAGESIZE), skew = (uintptr_t)bytes % page;
+
+	/* A small tensor's page would only be faulted in again for its neighbour. */
+	if (blob && blob->mapped && size >= 4 * page)
+		madvise((uint8_t *)bytes - skew, size + skew, MADV_DONTNEED);
 }
 
 struct blob *blob_ref(struct blob *blob)

@@ -35,6 +35,8 @@ struct blob {
 struct blob *blob_create(size_t size);
 /* NULL, with errno set, on failure. */
 struct blob *blob_map(int fd, size_t size);
+/* Lets the system reclaim these bytes of a mapped blob until they are next read. Accepts NULL. */
+void blob_give_back(const struct blob *blob, const void *bytes, size_t size);
 /* Both accept NULL. */
 struct blob *blob_ref(struct blob *blob);
 void blob_unref(struct blob *blob);

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +14,7 @@
 
 #define LIST_BYTES 750 /* leaves room in the message for a path and the remedy */
 #define COPY_BYTES ((size_t)1 << 20)
+#define LEAST_BYTES_IN_PLACE 16384
 
 bool missing_ops_add(struct missing_ops *missing, const char *name)
 {
@@ -64,15 +64,6 @@ int import_charge(int64_t *budget, enum dtype dtype, const struct shape *shape, 
 	return 0;
 }
 
-static void give_back_pages(const struct blob *file, const uint8_t *bytes, size_t size)
-{
-	size_t skew = (uintptr_t)bytes % (size_t)sysconf(_SC_PAGESIZE);
-
-	/* A small tensor's page would only be faulted in again for its neighbour. */
-	if (file && file->mapped && size >= COPY_BYTES / 64)
-		madvise((void *)(bytes - skew), size + skew, MADV_DONTNEED);
-}
-
 static void widen(enum dtype dtype, const uint8_t *from, float *to, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -84,12 +75,23 @@ static void widen(enum dtype dtype, const uint8_t *from, float *to, size_t count
 
 struct tensor *import_constant(struct graph *graph, const char *name, enum dtype dtype,
 			       const struct shape *shape, const uint8_t *bytes,
-			       const struct blob *file)
+			       struct blob *file)
 {
 	struct tensor *tensor = graph_add_tensor(graph, name);
 	uint64_t count = shape_elements(shape), stored = count * dtype_size(dtype);
 	uint64_t needed = count * dtype_size(dtype_widened(dtype));
-	struct blob *blob = tensor && needed <= SIZE_MAX ? blob_create(needed) : NULL;
+	struct blob *blob;
+
+	if (!tensor)
+		return NULL;
+	tensor->dtype = dtype_widened(dtype);
+	tensor->shape = *shape;
+	/* 32-bit Arm faults on a misaligned float. */
+	if (file && file->mapped && dtype == DTYPE_FLOAT32 && stored >= LEAST_BYTES_IN_PLACE && sizeof(void *) == 8) {
+		tensor_set_data(tensor, file, bytes);
+		return tensor;
+	}
+	blob = needed <= SIZE_MAX ? blob_create(needed) : NULL;
 
 	if (!graph_allocated(graph, blob) || !blob)
 		return NULL;
@@ -100,12 +102,10 @@ struct tensor *import_constant(struct graph *graph, const char *name, enum dtype
 			memcpy(blob->data + done, bytes + done, size);
 		else
 			widen(dtype, bytes + done, (float *)blob->data + done / 2, size / 2);
-		give_back_pages(file, bytes + done, size);
+		blob_give_back(file, bytes + done, size);
 	}
 	for (size_t i = 0; dtype == DTYPE_BOOL && i < count; i++)
 		blob->data[i] = blob->data[i] != 0;
-	tensor->dtype = dtype_widened(dtype);
-	tensor->shape = *shape;
 	tensor_set_data(tensor, blob, blob->data);
 	blob_unref(blob);
 	return tensor;

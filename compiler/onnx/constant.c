@@ -11,7 +11,7 @@
 struct source {
 	const uint8_t *bytes;
 	size_t size;
-	const struct blob *file;
+	struct blob *file;
 	void *allocation;
 };
 

@@ -301,7 +301,8 @@ static int import_model(struct scope *scope)
 	TRY(onnx_index_functions(importer));
 	TRY(onnx_check_operators(importer));
 	TRY(add_inputs(scope, model->graph, NULL));
-	return add_body(scope, model->graph);
+	TRY(add_body(scope, model->graph));
+return graph_align_constants(scope->graph, true, importer->error);
 }
 
 static void release_importer(struct importer *importer)

@@ -76,7 +76,8 @@ int graph_quantise(struct graph *graph, const struct calibration *calibration,
 	if (!calibration && !graph_has_own_scales(graph))
 		return fail(error, STATUS_INVALID_ARGUMENT,
 			    "a float model needs calibration data to run on the device");
-	TRY(lower_graph(graph, evaluator, error));
+	TRY(graph_align_constants(graph, false, error));
+TRY(lower_graph(graph, evaluator, error));
 	while (!result) {
 		struct plan plan = { .graph = graph, .evaluator = evaluator };
 		int status = attempt(&plan, calibration, &result, error);

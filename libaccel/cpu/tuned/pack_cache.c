@@ -119,5 +119,6 @@ const float *pack_cache_get(struct pack_cache *cache, const struct f32_kernels *
 	source = find_source(cache, tensor->blob);
 	pack = source ? find_pack(source, kernels, tensor->data, matrix) : NULL;
 	pthread_mutex_unlock(&cache->lock);
+	blob_give_back(tensor->blob, tensor->data, tensor_bytes(tensor));
 	return pack ? (const float *)pack->packed->data : NULL;
 }
