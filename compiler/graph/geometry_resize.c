@@ -36,10 +36,10 @@ enum aspect_policy {
 static int resolve_modes(const struct node *node, struct resize *resize, struct error *error)
 {
 	static const char *const modes[] = { "nearest", "linear", "cubic", NULL };
-	static const char *const transforms[] = {
-		"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-		"asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize", NULL
-	};
+	static const char *const transforms[] = { "half_pixel",		"half_pixel_symmetric",
+						  "pytorch_half_pixel", "align_corners",
+						  "asymmetric",		"tf_half_pixel_for_nn",
+						  "tf_crop_and_resize", NULL };
 	static const char *const roundings[] = { "round_prefer_floor", "round_prefer_ceil", "floor",
 						 "ceil", NULL };
 	int mode;
@@ -104,7 +104,8 @@ static int apply_scales(const struct node *node, const struct int_list *axes, st
 		struct resize_axis *axis = &resize->axes[axes->values[i]];
 
 		if (scales[i] <= 0)
-			return node_invalid(node, error, "a scale of %g is not positive", scales[i]);
+			return node_invalid(node, error, "a scale of %g is not positive",
+					    scales[i]);
 		axis->scale = scales[i];
 		if (axis->input >= 0 && axis->scale != 1)
 			axis->output = to_size((float)axis->input * axis->scale);
@@ -201,6 +202,13 @@ int infer_resize(struct node *node, struct error *error)
 		TRY(resize_resolve(node, &resize, error));
 		for (int axis = 0; axis < shape.rank; axis++)
 			shape.dims[axis] = resize.axes[axis].output;
+	} else if (shape.rank >= 0) {
+		struct int_list axes;
+
+		TRY(resolve_axes(node, &axes, error));
+		shape = input->shape;
+		for (int i = 0; i < axes.count; i++)
+			shape.dims[axes.values[i]] = UNKNOWN;
 	}
 	return infer_output(node, 0, input->dtype, &shape);
 }

@@ -38,6 +38,24 @@ static int solve_reshape(const struct node *node, struct shape *shape, const boo
 	return 0;
 }
 
+/* A computed shape is mostly a Concat, in which the channels at least are a constant. */
+static void fill_constant_parts(const struct node *concat, struct shape *shape)
+{
+	int64_t axis = 0;
+
+	for (int i = 0; concat && concat->op == OP_CONCAT && i < concat->input_count; i++) {
+		const struct tensor *part = concat->inputs[i];
+		int64_t count = shape_elements(&part->shape);
+
+		if (count < 0 || count > shape->rank - axis)
+			return;
+		for (int64_t k = 0; part->data && k < count; k++)
+			if (element_as_int(part->dtype, part->data, k) > 0)
+				shape->dims[axis + k] = element_as_int(part->dtype, part->data, k);
+		axis += count;
+	}
+}
+
 int infer_reshape(struct node *node, struct error *error)
 {
 	const struct shape *input = &node->inputs[0]->shape;
@@ -49,8 +67,10 @@ int infer_reshape(struct node *node, struct error *error)
 	TRY(input_list(node, 1, &target, error));
 	TRY(check_rank_limit(node, target.count, error));
 	shape = shape_unknown(target.count);
-	if (!target.known)
+	if (!target.known) {
+		fill_constant_parts(node->inputs[1]->producer, &shape);
 		return moved(node, &shape);
+	}
 	for (int axis = 0; axis < shape.rank; axis++) {
 		int64_t dim = target.values[axis];
 
@@ -217,6 +237,17 @@ int infer_pad(struct node *node, struct error *error)
 
 	TRY(check_same_types(node, 2, 2, error));
 	TRY(check_single(node, 2, error));
+	if (shape.rank > 0 && !input_is_known(node, 1) && node_input(node, 3) &&
+	    input_is_known(node, 3)) {
+		struct int_list axes;
+
+		TRY(input_list(node, 3, &axes, error));
+		TRY(check_axes(node, axes.values, axes.count, shape.rank, error));
+		for (int i = 0; i < axes.count; i++)
+			shape.dims[axes.values[i]] = UNKNOWN;
+		if (axes.count)
+			return moved(node, &shape);
+	}
 	if (shape.rank < 0 || !input_is_known(node, 1) || !input_is_known(node, 3))
 		return moved_unknown(node, shape.rank ? shape.rank : UNKNOWN);
 	TRY(pad_resolve(node, &padding, error));

@@ -177,7 +177,7 @@ static int add_initialisers(struct scope *scope, const Onnx__GraphProto *proto)
 static int add_inputs(struct scope *scope, const Onnx__GraphProto *proto, const struct node *caller)
 {
 	static const struct tensor trip = { .dtype = DTYPE_INT64 }, go_on = { .dtype = DTYPE_BOOL };
-	bool loop = caller && strcmp(op_info(caller->op)->name, "Loop") == 0;
+	bool loop = caller && caller->op == OP_LOOP && !attr_find(caller, "num_scan_inputs");
 
 	TRY(add_initialisers(scope, proto));
 	for (size_t i = 0; i < proto->n_input; i++) {

@@ -111,6 +111,9 @@ int onnx_check_operators(struct importer *importer);
 int onnx_import_node(struct scope *scope, const Onnx__NodeProto *proto,
 		     const struct names *captured);
 
+/* scan.c */
+int onnx_scan_to_loop(struct scope *scope, struct node *node);
+
 /* upgrade.c and contrib.c; each table ends with an empty entry. */
 extern const struct rewrite onnx_upgrades[], onnx_contrib_rewrites[];
 int onnx_flatten_softmax(struct scope *scope, struct node *node);

@@ -281,6 +281,7 @@ const struct rewrite onnx_upgrades[] = {
 	{ "Resize", 11, NULL, 2, upgrade_upsample },
 	{ "Resize", 0, NULL, 1, drop_empty_inputs },
 	{ "RoiAlign", 16, NULL, 3, upgrade_roi_align },
+	{ "Scan", 0, "Loop", 1, onnx_scan_to_loop },
 	{ "Scatter", 0, "ScatterElements", 3, NULL },
 	{ "Slice", 10, NULL, 1, upgrade_slice },
 	{ "Softmax", 13, NULL, 1, onnx_flatten_softmax },

@@ -197,6 +197,8 @@ static bool merge_bounds(struct pass *pass, struct node *node)
 		low = fmax(low, inner_low);
 		high = fmin(high, inner_high);
 	}
+	if (low == -INFINITY && high == INFINITY)
+		return pass_bypass(pass, node, x);
 	op = low == 0 && high == INFINITY ? OP_RELU : OP_CLIP;
 	if (low > high || (op == node->op && x == node->inputs[0]))
 		return false;

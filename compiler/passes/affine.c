@@ -42,10 +42,10 @@ static double channel_value(const struct tensor *tensor, int64_t channel)
 static bool describe_layer(struct node *node, struct layer *layer)
 {
 	const struct tensor *weights = node_input(node, 1), *bias = node_input(node, 2);
-	const struct shape *shape = &node->outputs[0]->shape;
+	const struct shape *shape = node->outputs[0] ? &node->outputs[0]->shape : NULL;
 	int64_t count = is_float_constant(weights) ? shape_elements(&weights->shape) : 0;
 
-	if (!count || shape->rank < 1 || shape->dims[shape->rank - 1] < 1)
+	if (!count || !shape || shape->rank < 1 || shape->dims[shape->rank - 1] < 1)
 		return false;
 	*layer = (struct layer){ node, shape->dims[shape->rank - 1], 1, 1, 1, true };
 	if (bias && !is_per_channel(bias, layer->channels, shape->rank))
@@ -215,4 +215,39 @@ bool fold_affine(struct pass *pass, struct node *node)
 		graph_remove_node(pass->graph, node);
 	}
 	return folded;
+}
+
+/* Layers are often reshaped into heads or groups before they are scaled. */
+bool affine_before_reshape(struct pass *pass, struct node *node)
+{
+	struct builder b = builder_before(pass->graph, node);
+	int side = node->input_count == 2 ? mapped_input(node) : -1;
+	struct tensor *x = side < 0 ? NULL : node->inputs[side], *operands[2], *constant;
+	struct node *reshape = tensor_only_user(x) ? x->producer : NULL;
+	struct tensor *source = node_is_reshape(reshape) ? reshape->inputs[0] : NULL;
+	struct layer layer;
+	int64_t count, covered = 1;
+
+	if (!tensor_only_user(source) || !source->producer ||
+	    !describe_layer(source->producer, &layer))
+		return false;
+	constant = node->inputs[!side];
+	if (!is_float_constant(constant) || constant->shape.rank > x->shape.rank)
+		return false;
+	count = shape_elements(&constant->shape);
+	for (int i = 1; covered < count; i++) {
+		if (constant->shape.dims[constant->shape.rank - i] !=
+		    x->shape.dims[x->shape.rank - i])
+			return false;
+		covered *= x->shape.dims[x->shape.rank - i];
+	}
+	if (count != 1 && count != layer.channels)
+		return false;
+	operands[side] = source;
+	operands[!side] = build_view(&b, constant, &(struct shape){ 1, { count } });
+	x = build_finish(&b, build_node(&b, node->op, operands, 2));
+	pass_become(pass, node, reshape->op, TENSORS(x, node_input(reshape, 1)));
+	node_resize_inputs(pass->graph, node, reshape->input_count);
+	attr_copy_all(pass->graph, node, reshape);
+	return true;
 }

@@ -51,6 +51,19 @@ static const struct facts *store(struct fact_table *table, const struct tensor *
 	return *slot;
 }
 
+bool facts_known(const struct fact_table *table, const struct tensor *tensor)
+{
+	return (size_t)tensor->id < table->by_id.count && table->by_id.items[tensor->id];
+}
+
+void facts_copy(struct fact_table *table, const struct tensor *tensor, const struct tensor *like)
+{
+	struct facts facts = *facts_of(table, like);
+
+	if (tensor && tensor->shape.rank == facts.rank)
+		store(table, tensor, &facts);
+}
+
 const struct facts *facts_of(struct fact_table *table, const struct tensor *tensor)
 {
 	struct facts facts;
@@ -58,8 +71,7 @@ const struct facts *facts_of(struct fact_table *table, const struct tensor *tens
 	if (!tensor)
 		return &nothing;
 	/* A tensor may have become a constant since it was derived. */
-	if (!tensor->data && (size_t)tensor->id < table->by_id.count &&
-	    table->by_id.items[tensor->id])
+	if (!tensor->data && facts_known(table, tensor))
 		return table->by_id.items[tensor->id];
 	facts = blank_facts(tensor);
 	facts.may_be_empty = tensor->is_input && table->inputs_may_be_empty;
@@ -405,6 +417,10 @@ static void derive_values(struct fact_table *table, const struct node *node, str
 				out->values[i] = x->values[i];
 	} else if ((node->op == OP_GATHER || node->op == OP_SLICE) && x->rank == 1) {
 		picked_values(node, x, y, out);
+	} else if (node->op == OP_ABS) {
+		for (int i = 0; i < x->value_count; i++)
+			out->values[i] = dim_times(x->values[i],
+						   dim_number(x->values[i].factor < 0 ? -1 : 1));
 	} else if (node->op == OP_REDUCE_PROD && out->value_count == 1) {
 		out->values[0] = dim_product(x->values, 0, x->value_count);
 	} else if ((node->op == OP_MUL || node->op == OP_DIV) && y->value_count && out->rank <= 1) {

@@ -35,6 +35,10 @@ struct fact_table {
 const struct facts *facts_of(struct fact_table *table, const struct tensor *tensor);
 /* Works out the facts of the outputs of a node that has passed its shape rule. */
 void facts_derive(struct fact_table *table, const struct node *node);
+/* Whether the walk has reached the tensor's producer. */
+bool facts_known(const struct fact_table *table, const struct tensor *tensor);
+/* For a new tensor that the walk has yet to reach, and that has the shape of `like`. */
+void facts_copy(struct fact_table *table, const struct tensor *tensor, const struct tensor *like);
 void fact_table_release(struct fact_table *table);
 bool facts_same_shape(const struct facts *a, const struct facts *b);
 

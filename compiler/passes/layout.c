@@ -236,6 +236,10 @@ static bool map_parameters(struct move *move)
 		return (node_axis(node, -1) != move->rank - 1 ||
 			move->perm[move->rank - 1] == move->rank - 1) &&
 		       map_axis(move, -1);
+	case OP_ARG_MAX:
+	case OP_ARG_MIN:
+		move->dropped[node_axis(node, 0)] = !attr_int(node, "keepdims", 1);
+		return map_axis(move, 0);
 	case OP_GATHER:
 		move->dropped[node_axis(node, 0)] = second->shape.rank == 0;
 		return (second->shape.rank == 0 || second->shape.rank == 1) && map_axis(move, 0);

@@ -68,6 +68,8 @@ bool node_is_elementwise(const struct node *node)
 	case OP_CEIL:
 	case OP_FLOOR:
 	case OP_IDENTITY:
+	case OP_IS_INF:
+	case OP_IS_NAN:
 	case OP_NOT:
 	case OP_ROUND:
 	case OP_SIGN:

@@ -93,11 +93,22 @@ bool merge_transposes(struct pass *pass, struct node *node);
 bool sink_transpose(struct pass *pass, struct node *node);
 /* activation.c */
 bool recognise_activation(struct pass *pass, struct node *node);
+/* norm.c */
+bool recognise_norm(struct pass *pass, struct node *node);
+bool recognise_regrouped_norm(struct pass *pass, struct node *node);
+bool recognise_softmax(struct pass *pass, struct node *node);
+/* einsum.c */
+bool lower_einsum(struct pass *pass, struct node *node);
+/* product.c */
+bool lower_attention(struct pass *pass, struct node *node);
+bool simplify_product(struct pass *pass, struct node *node);
 /* affine.c */
+bool affine_before_reshape(struct pass *pass, struct node *node);
 bool fold_affine(struct pass *pass, struct node *node);
 /* window.c */
 bool fold_pad(struct pass *pass, struct node *node);
 bool pad_before_unsqueeze(struct pass *pass, struct node *node);
+bool sum_to_mean(struct pass *pass, struct node *node);
 bool reduction_to_pool(struct pass *pass, struct node *node);
 
 #endif

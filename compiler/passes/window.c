@@ -130,6 +130,30 @@ bool pad_before_unsqueeze(struct pass *pass, struct node *node)
 		build(&b, OP_UNSQUEEZE, build_finish(&b, pad), build_ints(&b, INTS(extra))));
 }
 
+bool sum_to_mean(struct pass *pass, struct node *node)
+{
+	double scalar = 0, count;
+	struct tensor *x =
+		node->op == OP_DIV || node->op == OP_MUL ? scalar_operand(node, &scalar) : NULL;
+	struct node *sum = tensor_only_user(x) ? made_by(x, OP_REDUCE_SUM) : NULL;
+	struct dim each;
+	const struct facts *before, *after;
+
+	if (!sum || x->dtype != DTYPE_FLOAT32)
+		return false;
+	before = facts_of(&pass->facts, sum->inputs[0]);
+	after = facts_of(&pass->facts, x);
+	each = dim_over(dim_product(before->dims, 0, before->rank),
+			dim_product(after->dims, 0, after->rank));
+	count = node->op == OP_DIV ? scalar : 1 / scalar;
+	if (before->rank < 0 || after->rank < 0 || !dim_is_number(each) || !each.factor ||
+	    !nearly(count, (double)each.factor))
+		return false;
+	pass_become(pass, node, OP_REDUCE_MEAN, sum->inputs, sum->input_count);
+	attr_copy_all(pass->graph, node, sum);
+	return true;
+}
+
 /* A mean or maximum over exactly the spatial axes. */
 bool reduction_to_pool(struct pass *pass, struct node *node)
 {

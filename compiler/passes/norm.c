@@ -1,0 +1,396 @@
+// SPDX-License-Identifier: MIT
+/* Recognises norms and softmax that an exporter spelled out. fold_affine() adds scale and bias. */
+#include <math.h>
+
+#include "compiler/passes/spread.h"
+
+#define MAX_STEPS 8
+
+struct norm {
+	struct term x;
+	struct spread spread; /* which elements share their statistics */
+	bool centred;
+	double epsilon;
+};
+
+static const struct term no_term;
+
+/* The operand of the node `op` that is not a scalar. */
+static struct term beside_scalar(struct pass *pass, struct term term, enum op op, double *scalar)
+{
+	const struct node *node = made_by(term.tensor, op);
+	const struct tensor *operand = node ? scalar_operand(node, scalar) : NULL;
+
+	return operand ? term_input(pass, term, op, operand != node->inputs[0]) : no_term;
+}
+
+static struct term base_of_power(struct pass *pass, struct term term, double exponent)
+{
+	const struct node *node = term.tensor ? term.tensor->producer : NULL;
+
+	if (node && node->op == OP_POW && scalar_is(node->inputs[1], exponent))
+		return term_input(pass, term, OP_POW, 0);
+	if (exponent == 0.5)
+		return term_input(pass, term, OP_SQRT, 0);
+	if (exponent == 2 && node && node->op == OP_MUL && node->inputs[0] == node->inputs[1])
+		return term_input(pass, term, OP_MUL, 0);
+	if (exponent != -0.5 || !node)
+		return no_term;
+	if (node->op == OP_DIV && scalar_is(node->inputs[0], 1))
+		return base_of_power(pass, term_input(pass, term, OP_DIV, 1), 0.5);
+	return base_of_power(pass, term_input(pass, term, OP_RECIPROCAL, 0), 0.5);
+}
+
+/* What the term is the mean of, however it divides by the count. */
+static struct term averaged(struct pass *pass, struct term term, const struct spread *spread)
+{
+	struct dim count = spread_size(spread, true);
+	double gain = 1, scalar = 1;
+
+	for (int i = 0; i < MAX_STEPS; i++) {
+		struct term inner = beside_scalar(pass, term, OP_MUL, &scalar);
+
+		if (!inner.tensor) {
+			inner = beside_scalar(pass, term, OP_DIV, &scalar);
+			scalar = 1 / scalar;
+		}
+		if (!inner.tensor)
+			break;
+		gain *= scalar;
+		term = inner;
+	}
+	if (!term.tensor || !spread_equal(&term.spread, spread))
+		return no_term;
+	if (made_by(term.tensor, OP_REDUCE_SUM) && dim_is_number(count) &&
+	    nearly(gain * (double)count.factor, 1))
+		return term_reduced(pass, term, OP_REDUCE_SUM);
+	return nearly(gain, 1) ? term_reduced(pass, term, OP_REDUCE_MEAN) : no_term;
+}
+
+/* x, if the term is x - mean(x). */
+static struct term uncentred(struct pass *pass, struct term term, const struct spread *spread)
+{
+	struct term x = term_input(pass, term, OP_SUB, 0);
+
+	return term_is(x, averaged(pass, term_input(pass, term, OP_SUB, 1), spread)) ? x : no_term;
+}
+
+/* Fills in the norm that the term, a variance plus epsilon, belongs to. */
+static bool match_variance(struct pass *pass, struct term term, struct norm *norm)
+{
+	struct term variance = beside_scalar(pass, term, OP_ADD, &norm->epsilon), squares, mean;
+
+	if (!variance.tensor)
+		return false;
+	norm->spread = variance.spread;
+	/* The one-pass form can come out negative, and is clamped. */
+	if (made_by(variance.tensor, OP_RELU))
+		variance = term_input(pass, variance, OP_RELU, 0);
+	if (made_by(variance.tensor, OP_SUB)) {
+		squares = averaged(pass, term_input(pass, variance, OP_SUB, 0), &norm->spread);
+		mean = base_of_power(pass, term_input(pass, variance, OP_SUB, 1), 2);
+		norm->x = base_of_power(pass, squares, 2);
+		norm->centred = true;
+		return term_is(norm->x, averaged(pass, mean, &norm->spread));
+	}
+	squares = base_of_power(pass, averaged(pass, variance, &norm->spread), 2);
+	norm->x = uncentred(pass, squares, &norm->spread);
+	norm->centred = norm->x.tensor;
+	if (!norm->centred)
+		norm->x = squares;
+	return term_is(norm->x, norm->x);
+}
+
+static bool is_numerator(struct pass *pass, struct term term, const struct norm *norm)
+{
+	return term_is(norm->centred ? uncentred(pass, term, &norm->spread) : term, norm->x);
+}
+
+/* 1 / sqrt(variance + epsilon), perhaps times a constant that then multiplies the result as is. */
+static bool match_multiplier(struct pass *pass, struct term term, const struct node *product,
+			     struct norm *norm, struct tensor **scale)
+{
+	const struct node *node = made_by(term.tensor, OP_MUL);
+
+	*scale = NULL;
+	for (int side = 0; node && side < 2; side++) {
+		if (node->inputs[side]->data &&
+		    (product->inputs[0] == term.tensor || product->inputs[1] == term.tensor)) {
+			*scale = node->inputs[side];
+			term = term_input(pass, term, OP_MUL, !side);
+			break;
+		}
+	}
+	return match_variance(pass, base_of_power(pass, term, -0.5), norm);
+}
+
+static struct tensor *reshaped_like(struct pass *pass, const struct builder *b, struct tensor *x,
+				    struct tensor *like)
+{
+	const struct facts *facts = facts_of(&pass->facts, like);
+	struct tensor *fixed;
+
+	if (!x || shape_is_known(&like->shape))
+		return build_reshape(b, x, like->shape.dims, like->shape.rank);
+	fixed = build_fixed_reshape(pass, b, x, facts->dims, facts->rank);
+	return fixed ? fixed : build(b, OP_RESHAPE, x, build(b, OP_SHAPE, like));
+}
+
+/* Whether, a few element-wise steps back, it came out of a channels-last operator. */
+static bool looks_channels_first(const struct tensor *x)
+{
+	int perm[MAX_RANK], rank;
+
+	for (int i = 0; i < MAX_STEPS && x->producer && node_is_elementwise(x->producer); i++)
+		x = x->producer->inputs[0];
+	rank = node_permutation(x->producer, perm);
+	return perm_is_channels_first(perm, rank);
+}
+
+/* How many groups make the spread that of a group norm of `x`, or 0. */
+static int64_t count_groups(const struct facts *x, const struct spread *spread, bool channels_first)
+{
+	struct dim groups, channels;
+	struct spread expected = { 0 };
+
+	if (x->rank < 3)
+		return 0;
+	groups = dim_over(spread_size(spread, false), x->dims[0]);
+	channels = x->dims[channels_first ? 1 : x->rank - 1];
+	if (!dim_is_number(groups) || !dim_is_number(channels))
+		return 0;
+	spread_append(&expected, x->dims[0], false);
+	if (!channels_first)
+		spread_append(&expected, dim_product(x->dims, 1, x->rank - 1), true);
+	spread_append(&expected, groups, false);
+	spread_append(&expected, dim_over(channels, groups), true);
+	if (channels_first)
+		spread_append(&expected, dim_product(x->dims, 2, x->rank), true);
+	return spread_equal(&expected, spread) ? groups.factor : 0;
+}
+
+static struct tensor *build_group_norm(struct pass *pass, const struct builder *b, struct tensor *x,
+				       int64_t groups, bool channels_first, double epsilon)
+{
+	const struct facts *facts = facts_of(&pass->facts, x);
+	int64_t channels = facts->dims[channels_first ? 1 : facts->rank - 1].factor;
+	struct tensor *ones = build_filled(b, channels, 1), *output;
+	struct node *node = build_node(b, OP_GROUP_NORMALIZATION,
+				       TENSORS(x, ones, build_filled(b, channels, 0)));
+
+	if (!node)
+		return NULL;
+	output = node->outputs[0];
+	attr_set_int(b->graph, node, "num_groups", groups);
+	attr_set_float(b->graph, node, "epsilon", (float)epsilon);
+	if (channels_first)
+		build_channels_last(b->graph, node);
+	else
+		build_finish(b, node);
+	facts_copy(&pass->facts, output, x);
+	return output;
+}
+
+/* The one axis that is shared, or -1. */
+static int shared_axis(const struct facts *x, const struct spread *spread)
+{
+	for (int axis = x->rank - 1; axis >= 0; axis--) {
+		struct spread expected = spread_over(x, axis, axis + 1);
+
+		if (spread_equal(&expected, spread))
+			return axis;
+	}
+	return -1;
+}
+
+static struct tensor *build_layer_norm(struct pass *pass, const struct builder *b, struct tensor *x,
+				       int axis, const struct norm *norm)
+{
+	const struct facts *facts = facts_of(&pass->facts, x);
+	int there[MAX_RANK], back[MAX_RANK];
+	struct tensor *ones = build_filled(b, facts->dims[axis].factor, 1);
+	struct node *node;
+
+	for (int i = 0; i < facts->rank; i++) {
+		there[i] = i == facts->rank - 1 ? axis : i + (i >= axis);
+		back[there[i]] = i;
+	}
+	node = build_node(b, norm->centred ? OP_LAYER_NORMALIZATION : OP_RMS_NORMALIZATION,
+			  TENSORS(build_transpose(b, x, there, facts->rank), ones));
+	attr_set_float(b->graph, node, "epsilon", (float)norm->epsilon);
+	return build_transpose(b, build_finish(b, node), back, facts->rank);
+}
+
+/* The norm's input in the shape of `result`: the first of its reshapes on the way that has it. */
+static struct tensor *in_shape_of(struct pass *pass, const struct builder *b, struct tensor *x,
+				  struct tensor *result)
+{
+	const struct facts *facts = facts_of(&pass->facts, result);
+	struct tensor *reshaped;
+	int steps = 0;
+
+	if (facts_same_shape(facts_of(&pass->facts, x), facts))
+		return x;
+	for_each_use(use, x) {
+		if (steps++ == MAX_STEPS)
+			break;
+		if (node_is_reshape(use->node) &&
+		    facts_known(&pass->facts, use->node->outputs[0]) &&
+		    facts_same_shape(facts_of(&pass->facts, use->node->outputs[0]), facts))
+			return use->node->outputs[0];
+	}
+	reshaped = build_fixed_reshape(pass, b, x, facts->dims, facts->rank);
+	facts_copy(&pass->facts, reshaped, result);
+	return reshaped;
+}
+
+/* NULL if no operator takes such elements together. */
+static struct tensor *build_norm(struct pass *pass, const struct builder *b,
+				 const struct norm *norm, struct tensor *result)
+{
+	struct tensor *source = norm->x.tensor, *x = in_shape_of(pass, b, source, result);
+	const struct facts *facts = facts_of(&pass->facts, source);
+	int axis = shared_axis(facts_of(&pass->facts, result), &norm->spread);
+	int64_t first = count_groups(facts, &norm->spread, true);
+	int64_t last = count_groups(facts, &norm->spread, false);
+	bool channels_first = first && (!last || looks_channels_first(source));
+
+	if (!x)
+		return NULL;
+	pass_release(pass, x);
+	if (axis >= 0 && !dim_is_number(facts_of(&pass->facts, result)->dims[axis]))
+		axis = -1;
+	/* Groups that were merged into one axis pass for a layer norm; the reshape gives them away.
+	 */
+	if (norm->centred && (first || last) && (axis < 0 || (x != source && facts->rank > 3)))
+		return reshaped_like(pass, b,
+				     build_group_norm(pass, b, source,
+						      channels_first ? first : last, channels_first,
+						      norm->epsilon),
+				     x);
+	return axis < 0 ? NULL : build_layer_norm(pass, b, x, axis, norm);
+}
+
+static bool replace_norm(struct pass *pass, struct node *node, const struct norm *norm,
+			 struct tensor *scale, struct tensor *bias)
+{
+	struct builder b = builder_before(pass->graph, node);
+	struct dim groups = spread_size(&norm->spread, false);
+	struct tensor *result;
+
+	if (groups.opaque || !(norm->epsilon >= 0))
+		return false;
+	result = build_norm(pass, &b, norm, node->outputs[0]);
+	if (!result)
+		return false;
+	if (scale)
+		result = build(&b, OP_MUL, result, scale);
+	return pass_replace(pass, node, bias ? build(&b, OP_ADD, result, bias) : result);
+}
+
+/* TensorFlow's form: x * multiplier + (bias - mean * multiplier). */
+static bool recognise_folded_norm(struct pass *pass, struct node *node, struct term root)
+{
+	for (int choice = 0; choice < 8; choice++) {
+		int side = choice & 1, x_side = choice >> 1 & 1, mean_side = choice >> 2;
+		const struct node *scaled = made_by(node->inputs[side], OP_MUL);
+		const struct node *shift = made_by(node->inputs[!side], OP_SUB);
+		const struct node *offset = made_by(node_input(shift, 1), OP_MUL);
+		struct term product, mean;
+		struct tensor *scale;
+		struct norm norm;
+
+		if (!scaled || !offset || !shift->inputs[0]->data ||
+		    offset->inputs[!mean_side] != scaled->inputs[!x_side])
+			continue;
+		product = term_input(pass, root, OP_ADD, side);
+		mean = term_input(pass, term_input(pass, root, OP_ADD, !side), OP_SUB, 1);
+		mean = term_input(pass, mean, OP_MUL, mean_side);
+		if (match_multiplier(pass, term_input(pass, product, OP_MUL, !x_side), scaled,
+				     &norm, &scale) &&
+		    norm.centred && term_is(term_input(pass, product, OP_MUL, x_side), norm.x) &&
+		    term_is(averaged(pass, mean, &norm.spread), norm.x))
+			return replace_norm(pass, node, &norm, scale, shift->inputs[0]);
+	}
+	return false;
+}
+
+bool recognise_norm(struct pass *pass, struct node *node)
+{
+	struct tensor *scale = NULL;
+	struct norm norm;
+	struct term root;
+
+	if ((node->op != OP_ADD && node->op != OP_MUL && node->op != OP_DIV) ||
+	    node->outputs[0]->dtype != DTYPE_FLOAT32)
+		return false;
+	root = term_of(pass, node->outputs[0]);
+	if (node->op == OP_ADD)
+		return recognise_folded_norm(pass, node, root);
+	for (int side = node->op == OP_DIV; side < 2; side++) {
+		struct term factor = term_input(pass, root, node->op, side);
+		bool matched =
+			node->op == OP_DIV
+				? match_variance(pass, base_of_power(pass, factor, 0.5), &norm)
+				: match_multiplier(pass, factor, node, &norm, &scale);
+
+		if (matched && is_numerator(pass, term_input(pass, root, node->op, !side), &norm))
+			return replace_norm(pass, node, &norm, scale, NULL);
+	}
+	return false;
+}
+
+/* PyTorch writes a group norm as an instance norm of N x groups x rest. */
+bool recognise_regrouped_norm(struct pass *pass, struct node *node)
+{
+	struct builder b = builder_before(pass->graph, node);
+	struct node *transpose =
+		node->op == OP_INSTANCE_NORMALIZATION ? node->inputs[0]->producer : NULL;
+	struct tensor *grouped, *x, *result;
+	int perm[MAX_RANK];
+	struct spread spread;
+	int64_t groups;
+
+	if (node_permutation(transpose, perm) != 3 || !perm_is_channels_first(perm, 3) ||
+	    node->inputs[0]->dtype != DTYPE_FLOAT32)
+		return false;
+	grouped = transpose->inputs[0];
+	if (!node_is_reshape(grouped->producer))
+		return false;
+	x = grouped->producer->inputs[0];
+	spread = spread_over(facts_of(&pass->facts, grouped), 2, 3);
+	groups = count_groups(facts_of(&pass->facts, x), &spread, true);
+	if (!groups)
+		return false;
+	result = build_group_norm(pass, &b, x, groups, true, attr_float(node, "epsilon", 1e-5F));
+	result = build_transpose(&b, reshaped_like(pass, &b, result, grouped), perm, 3);
+	result = build(&b, OP_MUL, result, node->inputs[1]);
+	return pass_replace(pass, node, build(&b, OP_ADD, result, node->inputs[2]));
+}
+
+bool recognise_softmax(struct pass *pass, struct node *node)
+{
+	struct builder b = builder_before(pass->graph, node);
+	struct node *power = node->op == OP_DIV ? made_by(node->inputs[0], OP_EXP) : NULL;
+	struct term root, exponentials, sums, shifted, maxima;
+	struct tensor *x;
+	int axis;
+
+	if (!power)
+		return false;
+	root = term_of(pass, node->outputs[0]);
+	exponentials = term_input(pass, root, OP_DIV, 0);
+	sums = term_input(pass, root, OP_DIV, 1);
+	axis = shared_axis(facts_of(&pass->facts, node->outputs[0]), &sums.spread);
+	x = power->inputs[0];
+	if (axis < 0 || x->shape.rank != node->outputs[0]->shape.rank ||
+	    !term_is(exponentials, term_reduced(pass, sums, OP_REDUCE_SUM)))
+		return false;
+	shifted = term_input(pass, exponentials, OP_EXP, 0);
+	maxima = term_input(pass, shifted, OP_SUB, 1);
+	if (made_by(x, OP_SUB) && spread_equal(&maxima.spread, &sums.spread) &&
+	    term_is(term_input(pass, shifted, OP_SUB, 0),
+		    term_reduced(pass, maxima, OP_REDUCE_MAX)))
+		x = x->producer->inputs[0];
+	return pass_replace(pass, node, build_with(&b, OP_SOFTMAX, "axis", axis, x));
+}
