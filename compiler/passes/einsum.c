@@ -226,7 +226,7 @@ static struct operand multiply(const struct builder *b, const struct operand *op
 	return multiply_batched(b, operands, batch, rows, depth, columns);
 }
 
-bool lower_einsum(struct pass *pass, struct node *node)
+bool expand_einsum(struct pass *pass, struct node *node)
 {
 	struct builder b = builder_before(pass->graph, node);
 	struct operand operands[2] = { 0 }, product;

@@ -98,9 +98,9 @@ bool recognise_norm(struct pass *pass, struct node *node);
 bool recognise_regrouped_norm(struct pass *pass, struct node *node);
 bool recognise_softmax(struct pass *pass, struct node *node);
 /* einsum.c */
-bool lower_einsum(struct pass *pass, struct node *node);
+bool expand_einsum(struct pass *pass, struct node *node);
 /* product.c */
-bool lower_attention(struct pass *pass, struct node *node);
+bool expand_attention(struct pass *pass, struct node *node);
 bool simplify_product(struct pass *pass, struct node *node);
 /* affine.c */
 bool affine_before_reshape(struct pass *pass, struct node *node);

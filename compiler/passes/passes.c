@@ -16,8 +16,8 @@
 
 /* Patterns count readers, so duplicates and shape arithmetic must be gone before they start. */
 static const rule_fn cleaning[] = { TIDYING,
-				    lower_einsum,
-				    lower_attention,
+				    expand_einsum,
+				    expand_attention,
 				    narrow_resize,
 				    pad_before_unsqueeze,
 				    flatten_cheap_if,

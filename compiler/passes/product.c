@@ -93,7 +93,7 @@ static bool is_plain_attention(const struct node *node, int64_t *heads)
 }
 
 /* MatMul, Softmax, MatMul is the form that the quantiser takes to the device. */
-bool lower_attention(struct pass *pass, struct node *node)
+bool expand_attention(struct pass *pass, struct node *node)
 {
 	struct builder b = builder_before(pass->graph, node);
 	struct tensor *parts[3], *x;

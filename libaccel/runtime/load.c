@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "compiler/onnx/onnx.h"
+#include "compiler/paddle/paddle.h"
 #include "compiler/passes/passes.h"
 #include "libaccel/runtime/evaluator.h"
 #include "libaccel/runtime/model.h"
@@ -23,8 +24,7 @@ static int map_file(const char *path, struct blob **blob, struct error *error)
 	if (fstat(fd, &info))
 		status = fail(error, STATUS_IO, "%m");
 	else if (!S_ISREG(info.st_mode))
-		status = fail(error, STATUS_INVALID_MODEL, "it is %s",
-			      S_ISDIR(info.st_mode) ? "a folder" : "not a regular file");
+		status = fail(error, STATUS_INVALID_MODEL, "it is not a regular file");
 	else if (info.st_size >= PTRDIFF_MAX)
 		status = fail(error, STATUS_UNSUPPORTED, "it is too large for this machine");
 	else if (!(*blob = blob_map(fd, (size_t)info.st_size)))
@@ -78,17 +78,23 @@ static int load_blob(const char *path, struct blob *blob, const accel_model_opti
 		return fail_no_memory(error);
 	if (model_file_detect(blob))
 		return read_compiled(blob, options, file, error);
-	TRY(onnx_import(blob, copy ? dirname(copy) : NULL, &file->graph, error));
+	if (paddle_detect(blob))
+		TRY(paddle_import(blob, path, &file->graph, error));
+	else
+		TRY(onnx_import(blob, copy ? dirname(copy) : NULL, &file->graph, error));
 	return finish_import(options, file, error);
 }
 
 int model_load(const char *path, struct blob *blob, const accel_model_options *options,
 	       struct model_file *file, struct error *error)
 {
+	struct stat info;
 	int status;
 
 	if (blob)
 		return load_blob(NULL, blob, options, file, error);
+	if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
+		TRY(paddle_find_program(&file->arena, path, &path, error));
 	TRY(map_file(path, &blob, error));
 	status = load_blob(path, blob, options, file, error);
 	blob_unref(blob);
