@@ -25,9 +25,9 @@ static const cJSON *find_attribute(const struct call *call, const char *name)
 {
 	const cJSON *entry;
 
-	cJSON_ArrayForEach(
-		entry, json_at(call->json, "A")) if (strcmp(json_text(json_at(entry, "N")), name) ==
-						     0) return json_at(entry, "AT");
+	cJSON_ArrayForEach(entry, json_at(call->json, "A"))
+		if (strcmp(json_text(json_at(entry, "N")), name) == 0)
+			return json_at(entry, "AT");
 	return NULL;
 }
 
@@ -82,8 +82,7 @@ struct ints call_ints(struct call *call, const char *name)
 	struct ints ints = { 0 };
 	const cJSON *item;
 
-	cJSON_ArrayForEach(item, call_attr(call, name))
-	{
+	cJSON_ArrayForEach(item, call_attr(call, name)) {
 		double value = json_number(item);
 
 		if (ints.count == MAX_INTS) {

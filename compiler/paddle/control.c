@@ -84,10 +84,8 @@ static int find_captures(struct scope *outer, const cJSON *owner, struct capture
 	for (int region = 0; region < 2; region++) {
 		const cJSON *operation, *input;
 
-		cJSON_ArrayForEach(operation, json_at(json_block(owner, region), "ops"))
-		{
-			cJSON_ArrayForEach(input, json_at(operation, "I"))
-			{
+		cJSON_ArrayForEach(operation, json_at(json_block(owner, region), "ops")) {
+			cJSON_ArrayForEach(input, json_at(operation, "I")) {
 				const cJSON *id = json_at(input, "%");
 
 				if (!paddle_find_value(outer, id) ||
@@ -138,8 +136,7 @@ static int add_loop_arguments(struct scope *body, const cJSON *block)
 
 	add_argument(body->graph, "trip", DTYPE_INT64, 0);
 	add_argument(body->graph, "condition", DTYPE_BOOL, 0);
-	cJSON_ArrayForEach(argument, json_at(block, "args"))
-	{
+	cJSON_ArrayForEach(argument, json_at(block, "args")) {
 		struct shape shape;
 		enum dtype dtype = dtype_widened(json_value_type(argument, &shape));
 

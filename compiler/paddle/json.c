@@ -37,7 +37,8 @@ enum dtype json_value_type(const cJSON *value, struct shape *shape)
 	if (strcmp(json_text(json_at(type, "#")), "0.t_dtensor") != 0 ||
 	    cJSON_GetArraySize(dims) > MAX_RANK)
 		return DTYPE_NONE;
-	cJSON_ArrayForEach(dim, dims) shape->dims[shape->rank++] = max64(json_int(dim), UNKNOWN);
+	cJSON_ArrayForEach(dim, dims)
+		shape->dims[shape->rank++] = max64(json_int(dim), UNKNOWN);
 	for (size_t dtype = 0; dtype < ARRAY_SIZE(names); dtype++)
 		if (names[dtype] && strcmp(names[dtype], name) == 0)
 			return (enum dtype)dtype;

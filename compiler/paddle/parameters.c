@@ -48,8 +48,8 @@ static int64_t stated_elements(const uint8_t *bytes, size_t size)
 	return elements;
 }
 
-static int read_parameter(struct scope *scope, const struct parameter *parameter,
-			  const struct blob *file, size_t *offset)
+static int read_parameter(struct scope *scope, const struct parameter *parameter, struct blob *file,
+			  size_t *offset)
 {
 	static const uint8_t zeroes[FIXED_HEADER_BYTES - sizeof(uint32_t)];
 	struct importer *importer = scope->importer;
@@ -87,7 +87,7 @@ static int read_parameter(struct scope *scope, const struct parameter *parameter
 }
 
 static int read_file(struct scope *scope, const struct parameter *parameters, size_t count,
-		     const struct blob *file)
+		     struct blob *file)
 {
 	struct error *error = scope->importer->error;
 	size_t offset = 0;
@@ -150,9 +150,10 @@ int paddle_read_parameters(struct scope *scope, const cJSON *block, const char *
 
 	if (!parameters)
 		return fail_no_memory(scope->importer->error);
-	cJSON_ArrayForEach(operation,
-			   operations) if (paddle_parameter_name(operation)) parameters[count++] =
-		(struct parameter){ paddle_parameter_name(operation), json_at(operation, "O") };
+	cJSON_ArrayForEach(operation, operations)
+		if (paddle_parameter_name(operation))
+			parameters[count++] = (struct parameter){ paddle_parameter_name(operation),
+								  json_at(operation, "O") };
 	qsort(parameters, count, sizeof(*parameters), compare_names);
 	return count ? read_beside(scope, parameters, count, path) : 0;
 }

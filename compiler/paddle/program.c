@@ -73,8 +73,7 @@ static bool list_missing(const cJSON *block, struct missing_ops *missing)
 {
 	const cJSON *operation;
 
-	cJSON_ArrayForEach(operation, json_at(block, "ops"))
-	{
+	cJSON_ArrayForEach(operation, json_at(block, "ops")) {
 		if (!paddle_parameter_name(operation) && !find_converter(operation) &&
 		    !missing_ops_add(missing, operation_name(operation)))
 			return false;
@@ -92,8 +91,7 @@ static int gather_inputs(struct call *call)
 	const cJSON *input;
 	int count = 0;
 
-	cJSON_ArrayForEach(input, json_at(call->json, "I"))
-	{
+	cJSON_ArrayForEach(input, json_at(call->json, "I")) {
 		const cJSON *id = json_at(input, "%");
 		const struct operand *operand = paddle_find_value(call->scope, id);
 
@@ -121,8 +119,7 @@ static int define_outputs(struct call *call, const struct node *previous)
 	const cJSON *output;
 	int index = 0;
 
-	cJSON_ArrayForEach(output, json_at(call->json, "O"))
-	{
+	cJSON_ArrayForEach(output, json_at(call->json, "O")) {
 		struct operand operand = call->outputs[index];
 		struct shape shape;
 		enum dtype dtype = dtype_widened(json_value_type(output, &shape));
@@ -193,8 +190,7 @@ int paddle_import_block(struct scope *scope, const cJSON *block)
 {
 	const cJSON *operation;
 
-	cJSON_ArrayForEach(operation, json_at(block, "ops"))
-	{
+	cJSON_ArrayForEach(operation, json_at(block, "ops")) {
 		const char *name = paddle_parameter_name(operation);
 		struct operand operand = { 0 };
 
