@@ -18,7 +18,7 @@
 CASE(query_fields)
 {
 	const unsigned long number = DRM_IOCTL_ODPU_QUERY;
-	const struct drm_odpu_query valid = { 0 };
+	struct drm_odpu_query valid = { 0 };
 	int fd = open_device(0);
 
 	assert_int_equal(query(fd, DRM_ODPU_PARAM_TARGET), 2048);
@@ -37,7 +37,7 @@ CASE(query_fields)
 CASE(bo_create_fields)
 {
 	const unsigned long number = DRM_IOCTL_ODPU_BO_CREATE;
-	const struct drm_odpu_bo_create valid = { .size = 1 };
+	struct drm_odpu_bo_create valid = { .size = 1 };
 	int fd = open_device(0);
 	struct bo bo = bo_create(fd, 3 * PAGE + 1, 0);
 
@@ -77,7 +77,7 @@ CASE(bo_sync_fields)
 {
 	const unsigned long number = DRM_IOCTL_ODPU_BO_SYNC;
 	int fd = open_device(0);
-	const struct drm_odpu_bo_sync valid = { .handle = bo_create(fd, 2 * PAGE, 0).handle,
+	struct drm_odpu_bo_sync valid = { .handle = bo_create(fd, 2 * PAGE, 0).handle,
 						.offset = PAGE - 1,
 						.size = PAGE + 1 };
 

@@ -7,6 +7,8 @@ TRIPLET_amd64 := x86_64-linux-gnu
 TRIPLET_arm64 := aarch64-linux-gnu
 KBUILD_ARCH_amd64 := x86
 KBUILD_ARCH_arm64 := arm64
+KERNEL_IMAGE_amd64 := bzImage
+KERNEL_IMAGE_arm64 := Image
 
 # One kernel, and those that `make test-driver` goes through.
 KERNEL ?= 6.12-$(HOST_ARCH)
@@ -83,13 +85,14 @@ endif
 $(VM)/linux/Makefile:
 	tools/setup/debian.sh source $(@D)
 
-debug_kbuild = $(MAKE) -C $(VM)/linux O=$(abspath $(@D)/headers) $(GUEST_KBUILD) \
-	CC='$(GUEST_TRIPLET)-gcc'
+debug_kbuild = $(MAKE) -C $(VM)/linux O=$(abspath $(@D)/headers) $(GUEST_KBUILD)
 
-$(VM)/debug-%/kernel/vmlinuz: tests/driver/debug.config $(VM)/linux/Makefile
+$(VM)/debug-%/kernel/vmlinuz: tests/driver/debug.config driver/odpu.config $(VM)/linux/Makefile
 	@echo "Building a kernel, which takes about a quarter of an hour on two cores."
-	+$(debug_kbuild) allnoconfig KCONFIG_ALLCONFIG=$(abspath $<)
-	+$(debug_kbuild) $(if $(filter arm64,$*),Image,bzImage) modules
+	@mkdir -p $(@D)
+	cat $(filter %.config,$^) >$(@D)/wanted.config
+	+$(debug_kbuild) allnoconfig KCONFIG_ALLCONFIG=$(abspath $(@D)/wanted.config)
+	+$(debug_kbuild) $(KERNEL_IMAGE_$*) modules
 	+$(debug_kbuild) modules_install INSTALL_MOD_PATH=$(abspath $(@D)) INSTALL_MOD_STRIP=1
 	ln -sfn lib/modules/$$(cat $(@D)/headers/include/config/kernel.release) $(@D)/modules
-	cp $(@D)/headers/arch/$(KBUILD_ARCH_$*)/boot/*Image $@
+	cp $(@D)/headers/arch/$(KBUILD_ARCH_$*)/boot/$(KERNEL_IMAGE_$*) $@
