@@ -138,14 +138,14 @@ static int odpu_probe(struct platform_device *pdev)
 	return 0;
 }
 
-static void odpu_remove(struct platform_device *pdev)
+static odpu_remove_result odpu_remove(struct platform_device *pdev)
 {
 	struct odpu_device *odpu = platform_get_drvdata(pdev);
 
 	drm_dev_unplug(&odpu->drm);
 	odpu_device_fini(odpu);
+	return ODPU_REMOVED;
 }
-ODPU_DEFINE_REMOVE(odpu_remove)
 
 static const struct of_device_id odpu_of_match[] = {
 	{ .compatible = "accel,odpu" },
@@ -155,7 +155,7 @@ MODULE_DEVICE_TABLE(of, odpu_of_match);
 
 static struct platform_driver odpu_platform_driver = {
 	.probe = odpu_probe,
-	.remove = ODPU_REMOVE(odpu_remove),
+	.remove = odpu_remove,
 	.driver = {
 		.name = KBUILD_MODNAME,
 		.of_match_table = odpu_of_match,

@@ -24,7 +24,7 @@ static int odpu_firmware_check(struct device *dev, struct odpu_firmware *firmwar
 	firmware->major = le32_to_cpu(image[ODPU_HEADER_WORD(major)]);
 	firmware->minor = le32_to_cpu(image[ODPU_HEADER_WORD(minor)]);
 	if (firmware->major != ODPU_FIRMWARE_MAJOR)
-		return dev_err_probe(dev, -ENOEXEC, "%s is version %u.%u, and the driver needs %u.x\n",
+		return dev_err_probe(dev, -ENOEXEC, "%s is version %u.%u; the driver needs %u.x\n",
 				     ODPU_FIRMWARE_NAME, firmware->major, firmware->minor,
 				     ODPU_FIRMWARE_MAJOR);
 

@@ -205,8 +205,7 @@ void odpu_gem_sync(struct odpu_bo *bo, u64 offset, u64 size, bool to_device)
 		u64 skip = min_t(u64, offset, sg_dma_len(sg));
 		u64 piece = min_t(u64, size, sg_dma_len(sg) - skip);
 
-		if (piece && dma_need_sync(drm->dev, sg_dma_address(sg)))
-			odpu_gem_sync_segment(drm->dev, sg_dma_address(sg) + skip, piece, to_device);
+		odpu_gem_sync_segment(drm->dev, sg_dma_address(sg) + skip, piece, to_device);
 		offset -= skip;
 		size -= piece;
 		if (!size)

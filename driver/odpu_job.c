@@ -222,11 +222,12 @@ static int odpu_job_add_waits(struct odpu_job *job, struct drm_file *file,
 static int odpu_job_prepare_buffer(struct odpu_job *job, u32 index)
 {
 	struct dma_resv *resv = odpu_job_object(job, index)->resv;
+	enum dma_resv_usage usage = dma_resv_usage_rw(job->buffers[index].write);
 	struct dma_resv_iter cursor;
 	struct dma_fence *fence;
 	int err;
 
-	dma_resv_for_each_fence(&cursor, resv, dma_resv_usage_rw(job->buffers[index].write), fence) {
+	dma_resv_for_each_fence(&cursor, resv, usage, fence) {
 		err = odpu_job_depend(job, fence);
 		if (err)
 			return err;

@@ -54,16 +54,11 @@
 #endif
 
 #ifdef HAVE_VOID_REMOVE
-#define ODPU_DEFINE_REMOVE(remove)
-#define ODPU_REMOVE(remove) remove
+#define odpu_remove_result void
+#define ODPU_REMOVED
 #else
-#define ODPU_DEFINE_REMOVE(remove)                            \
-	static int remove##_int(struct platform_device *pdev) \
-	{                                                     \
-		remove(pdev);                                 \
-		return 0;                                     \
-	}
-#define ODPU_REMOVE(remove) remove##_int
+#define odpu_remove_result int
+#define ODPU_REMOVED 0
 #endif
 
 /* Without limits of its own: the ring keeps the time, and each client has its window. */

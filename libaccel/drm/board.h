@@ -20,6 +20,7 @@ struct board_buffer {
 	uint64_t address;
 	uint32_t handle;
 	bool writable; /* and mapped */
+	bool imported;
 	/* Importing a dma-buf again gives the same handle, so the importers share one of these. */
 	int importers;
 	struct board_buffer *next;

@@ -120,7 +120,7 @@ static int import_locked(struct board *board, int dmabuf_fd, struct device_buffe
 		*buffer = (struct board_buffer){ .base.bytes = info.size,
 						 .address = info.address,
 						 .handle = info.handle,
-						 .next = board->imports };
+						 .imported = true, .next = board->imports };
 		board->imports = buffer;
 	}
 	buffer->importers++;

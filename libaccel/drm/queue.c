@@ -113,6 +113,20 @@ static int queue_jobs(struct board_queue *queue, const struct device_submission 
 	return 0;
 }
 
+/* Their writer may have been a CPU, and knows nothing of this device. */
+static int hand_over_imports(const struct board *board, const struct device_submission *submission,
+			     struct error *error)
+{
+	for (int i = 0; i < ODPU_BASE_COUNT; i++) {
+		const struct board_buffer *buffer = (struct board_buffer *)submission->bases[i];
+
+		if (buffer && buffer->imported)
+			TRY(board_sync(board, buffer, (struct device_range){ 0, buffer->base.bytes },
+				       DRM_ODPU_SYNC_TO_DEVICE, error));
+	}
+	return 0;
+}
+
 int board_submit(struct device_queue *base, const struct device_submission *submission,
 		 struct error *error)
 {
@@ -128,6 +142,8 @@ int board_submit(struct device_queue *base, const struct device_submission *subm
 	for (int i = 0; i < submission->input_count; i++)
 		TRY(board_sync(board, queue->arena, submission->inputs[i], DRM_ODPU_SYNC_TO_DEVICE,
 			       error));
+
+	TRY(hand_over_imports(board, submission, error));
 
 	status = queue_jobs(queue, submission, error);
 	if (status && queue->in_flight) {

@@ -243,6 +243,9 @@ ACCEL_API accel_status accel_session_set_input(accel_session *session, const cha
  * only one input takes images. A height or width that neither the model nor its options fix
  * follows the image. Every entry of a batch gets the image. Inputs named "scale_factor" and
  * "im_shape", which Paddle's detectors have, are filled to match unless the caller has set them.
+ *
+ * A board may read a dma-buf in place, when the session runs. So leave such a frame unchanged until
+ * the run ends. The session keeps references to the last few; the descriptor may be closed.
  */
 ACCEL_API accel_status accel_session_set_image(accel_session *session, const char *name,
 					       const accel_image *image, accel_error *error);

@@ -7,6 +7,7 @@
 
 #include "compiler/base/util.h"
 #include "libaccel/runtime/control.h"
+#include "libaccel/runtime/direct.h"
 #include "libaccel/runtime/task.h"
 
 int64_t monotonic_ns(void)
@@ -291,9 +292,26 @@ static int run_partition(const struct step *step, struct run *run, struct error 
 	return run_wait_for_device(run, error);
 }
 
+static int run_direct(const struct plan *plan, const struct step *step, struct run *run,
+		      struct error *error)
+{
+	const struct tensor *result = step->node->outputs[0];
+	const struct storage *storage = &plan->storages.items[plan->storage_of[result->id]];
+
+	if (step->kind != STEP_TASK || storage->kind != STORAGE_DEVICE)
+		return fail(error, STATUS_UNSUPPORTED, "the device does not read tensor '%s'",
+			    result->name);
+	TRY(direct_frame_submit(run->direct, run, result, storage->place, error));
+	run->device_busy = true;
+	return run_wait_for_device(run, error);
+}
+
 static int run_step(struct frame *frame, const struct step *step, struct run *run,
 		    struct error *error)
 {
+	if (run->direct && step->node->op == OP_TO_DEVICE &&
+	    data_of(frame, step->node->inputs[0]) == run->direct)
+		return run_direct(frame->plan, step, run, error);
 	switch (step->kind) {
 	case STEP_TASK:
 		return step->is_view ? 0 : run_task(frame, step, run, error);

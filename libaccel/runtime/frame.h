@@ -26,6 +26,7 @@ struct run {
 	struct device_queue *queue;
 	struct device_buffer *bases[BASE_USED];
 	bool device_busy; /* a submission has timed out, and still owns the buffers */
+	struct direct_frame *direct; /* optional */
 	/* Optional, and for the outermost plan: */
 	observer_fn observer;
 	void *user;

@@ -85,6 +85,16 @@ int image_complete(accel_image *image, size_t *bytes, struct error *error)
 	return 0;
 }
 
+int image_packed_lanes(accel_pixel_format format, const struct preprocessing *preprocessing,
+		       int channels, int32_t lanes[3])
+{
+	if (formats[format].chroma_bytes || (channels == 1 && format != ACCEL_PIXEL_GREY))
+		return 0;
+	for (int channel = 0; channel < channels; channel++)
+		lanes[channel] = formats[format].lanes[preprocessing->bgr ? 2 - channel : channel];
+	return formats[format].pixel_bytes;
+}
+
 static void set_colour_matrix(struct converter *converter, accel_yuv_encoding encoding)
 {
 	bool bt709 = encoding == ACCEL_YUV_BT709 || encoding == ACCEL_YUV_BT709_FULL;
@@ -135,8 +145,7 @@ static void set_tables(struct converter *converter, const struct preprocessing *
 							    : converter->format->lanes[colour];
 		for (int level = 0; level < LEVELS; level++)
 			converter->tables[channel][level] =
-				element_bits(dtype, ((float)level - preprocessing->mean[channel]) /
-							    preprocessing->std[channel]);
+				element_bits(dtype, image_normalise(preprocessing, channel, level));
 	}
 }
 

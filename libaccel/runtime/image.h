@@ -25,6 +25,15 @@ struct image_fit {
 	struct axis_fit x, y;
 };
 
+/* A completed image, and how it goes into one of the model's inputs. */
+struct image_input {
+	accel_image image;
+	int index;
+	struct shape shape;
+	struct image_layout layout;
+	struct image_fit fit;
+};
+
 /* False if such an input takes no images. */
 bool image_layout_find(enum dtype dtype, const struct shape *shape, struct image_layout *layout);
 /* Also completes the shape, if it leaves sizes open. */
@@ -37,6 +46,19 @@ int preprocessing_from_api(const accel_preprocessing *given, struct preprocessin
 accel_preprocessing preprocessing_to_api(const struct preprocessing *preprocessing);
 /* Checks it, and spells out its defaults. */
 int preprocessing_complete(struct preprocessing *preprocessing, struct error *error);
+
+static inline float image_normalise(const struct preprocessing *preprocessing, int channel,
+				    int level)
+{
+	return ((float)level - preprocessing->mean[channel]) / preprocessing->std[channel];
+}
+
+/*
+ * If each of the model's channels is one byte of a pixel as it is: says which, and returns the
+ * pixel's size. Else returns 0.
+ */
+int image_packed_lanes(accel_pixel_format format, const struct preprocessing *preprocessing,
+		       int channels, int32_t lanes[3]);
 
 /* Checks it, spells out its strides and offset, and gives the bytes that it spans. */
 int image_complete(accel_image *image, size_t *bytes, struct error *error);

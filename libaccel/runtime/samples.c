@@ -10,7 +10,9 @@ int samples_open(struct sample_source *source, accel_model *model, const accel_s
 			    error));
 	if (!source->samples.fetch || source->samples.count < 1)
 		return invalid_argument(error, "there are no samples");
-	return session_create(model, &source->session, error);
+	TRY(session_create(model, &source->session, error));
+	source->session->lent = true;
+	return 0;
 }
 
 void samples_close(struct sample_source *source)

@@ -81,6 +81,7 @@ void accel_session_destroy(accel_session *session)
 		blob_unref(session->input_copies[i]);
 	for (int i = 0; i < session->model->output_count; i++)
 		blob_unref(session->output_copies[i]);
+	direct_frame_release(&session->direct);
 	blob_unref(session->image_scratch);
 	accel_model_close(session->model);
 	arena_release(&session->arena);

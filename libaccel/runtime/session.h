@@ -2,7 +2,7 @@
 #ifndef LIBACCEL_RUNTIME_SESSION_H
 #define LIBACCEL_RUNTIME_SESSION_H
 
-#include "libaccel/runtime/image.h"
+#include "libaccel/runtime/direct.h"
 #include "libaccel/runtime/model.h"
 #include "libaccel/runtime/worker.h"
 
@@ -42,6 +42,8 @@ struct accel_session {
 	enum spreading spreading;
 	struct worker *worker;
 	bool started;
+	bool lent; /* to fetch samples */
+	struct direct_frame direct; /* on the first lane */
 	struct blob *image_scratch;
 	struct image_fit fit; /* of the last image; its sizes are 0 if there was none */
 };

@@ -50,29 +50,12 @@ static int derive_pair(accel_session *session, const char *name, int64_t batch, 
 	return 0;
 }
 
-static int convert_input(accel_session *session, int index, const accel_image *image,
-			 struct error *error)
+static int convert(accel_session *session, const struct image_input *input, struct error *error)
 {
-	const struct preprocessing *preprocessing = &session->model->file.preprocessing;
-	const accel_port *port = &session->model->inputs[index];
-	struct shape shape = session->model->file.usual_shapes[index];
-	struct image_layout layout;
-	struct image_fit fit;
-	int64_t batch;
-
-	if (!image_layout_find((enum dtype)port->dtype, &shape, &layout))
-		return invalid_argument(error, "input '%s' (%s %s) does not take images",
-					port->name, accel_dtype_name(port->dtype),
-					shape_format(&shape).text);
-	TRY(image_fit_find(image, preprocessing, &layout, &shape, &fit, error));
-	TRY(session_own_input(session, index, &shape, INPUT_UNSET, error));
-	TRY(image_convert(image, preprocessing, &layout, &fit, &session->inputs[index],
-			  &session->image_scratch, error));
-	session->input_states[index] = INPUT_GIVEN;
-	session->fit = fit;
-	batch = shape.rank == 4 ? shape.dims[0] : 1;
-	TRY(derive_pair(session, "scale_factor", batch, 1 / fit.y.step, 1 / fit.x.step, error));
-	return derive_pair(session, "im_shape", batch, fit.y.count, fit.x.count, error);
+	TRY(session_own_input(session, input->index, &input->shape, INPUT_UNSET, error));
+	return image_convert(&input->image, &session->model->file.preprocessing, &input->layout,
+			     &input->fit, &session->inputs[input->index], &session->image_scratch,
+			     error);
 }
 
 /* Other memory that has a descriptor, such as a memfd, needs no bracketing and refuses it. */
@@ -86,9 +69,26 @@ static int bracket_read(int fd, uint64_t flags, struct error *error)
 	return 0;
 }
 
-static int convert_dmabuf(accel_session *session, int index, accel_image *image, size_t bytes,
-			  struct error *error)
+static bool read_in_place(accel_session *session, const struct image_input *input)
 {
+	struct value *value = &session->inputs[input->index];
+
+	/* Samples are read by the CPU, and one frame is all that a session has room for. */
+	if (session->lent || (value->data != &session->direct &&
+			      session->inputs[session->direct.wanted.input].data == &session->direct))
+		return false;
+	if (!direct_frame_take(&session->direct, session->lanes[0].runner.engine,
+			       &session->model->file.preprocessing, input))
+		return false;
+	*value = (struct value){ DTYPE_FLOAT32, input->shape, &session->direct };
+	session->lanes[0].runner.run.direct = &session->direct;
+	return true;
+}
+
+static int take_dmabuf(accel_session *session, struct image_input *input, size_t bytes,
+		       struct error *error)
+{
+	accel_image *image = &input->image;
 	off_t size = lseek(image->dmabuf_fd, 0, SEEK_END);
 	size_t end = image->dmabuf_offset + bytes;
 	struct error ignored;
@@ -101,35 +101,57 @@ static int convert_dmabuf(accel_session *session, int index, accel_image *image,
 		return invalid_argument(error,
 					"the image passes the end of its dma-buf of %lld bytes",
 					(long long)size);
+	if (read_in_place(session, input))
+		return 0;
 	mapping = mmap(NULL, end, PROT_READ, MAP_SHARED | MAP_POPULATE, image->dmabuf_fd, 0);
 	if (mapping == MAP_FAILED)
 		return fail(error, STATUS_IO, "cannot map the dma-buf: %m");
 	image->data = mapping + image->dmabuf_offset;
 	status = bracket_read(image->dmabuf_fd, DMA_BUF_SYNC_START, error);
 	if (!status) {
-		status = convert_input(session, index, image, error);
+		status = convert(session, input, error);
 		bracket_read(image->dmabuf_fd, DMA_BUF_SYNC_END, &ignored);
 	}
 	munmap(mapping, end);
 	return status;
 }
 
+static int place_image(const accel_model *model, struct image_input *input, struct error *error)
+{
+	const accel_port *port = &model->inputs[input->index];
+
+	input->shape = model->file.usual_shapes[input->index];
+	if (!image_layout_find((enum dtype)port->dtype, &input->shape, &input->layout))
+		return invalid_argument(error, "input '%s' (%s %s) does not take images",
+					port->name, accel_dtype_name(port->dtype),
+					shape_format(&input->shape).text);
+	return image_fit_find(&input->image, &model->file.preprocessing, &input->layout,
+			      &input->shape, &input->fit, error);
+}
+
 static int set_image(accel_session *session, const char *name, const accel_image *given,
 		     struct error *error)
 {
-	accel_image image;
+	struct image_input input = { 0 };
+	const struct image_fit *fit = &input.fit;
+	accel_image *image = &input.image;
+	int64_t batch;
 	size_t bytes;
-	int index = 0;
 
 	TRY(session_check_idle(session, error));
-	TRY(api_read_struct(&image, sizeof(image), given, "accel_image", error));
-	if (!image.data && !image.in_dmabuf)
+	TRY(api_read_struct(image, sizeof(*image), given, "accel_image", error));
+	if (!image->data && !image->in_dmabuf)
 		return missing_argument(error);
-	TRY(image_complete(&image, &bytes, error));
-	TRY(find_image_input(session->model, name, &index, error));
-	if (image.in_dmabuf)
-		return convert_dmabuf(session, index, &image, bytes, error);
-	return convert_input(session, index, &image, error);
+	TRY(image_complete(image, &bytes, error));
+	TRY(find_image_input(session->model, name, &input.index, error));
+	TRY(place_image(session->model, &input, error));
+	TRY(image->in_dmabuf ? take_dmabuf(session, &input, bytes, error)
+			     : convert(session, &input, error));
+	session->input_states[input.index] = INPUT_GIVEN;
+	session->fit = *fit;
+	batch = input.shape.rank == 4 ? input.shape.dims[0] : 1;
+	TRY(derive_pair(session, "scale_factor", batch, 1 / fit->y.step, 1 / fit->x.step, error));
+	return derive_pair(session, "im_shape", batch, fit->y.count, fit->x.count, error);
 }
 
 accel_status accel_session_set_image(accel_session *session, const char *name,

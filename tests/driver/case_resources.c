@@ -39,7 +39,6 @@ static void take_stock(const char *file)
 {
 	assert_int_equal(
 		shell("sleep 1; echo 3 >/proc/sys/vm/drop_caches; sleep 1; "
-		      "for f in /sys/kernel/slab/*/shrink; do echo 1 >$f; done; "
 		      "cat /proc/sys/vm/stat_refresh; "
 		      "{ awk 'NR > 2 { print $1, $2 }' /proc/slabinfo; "
 		      "  echo vmalloc $(grep -vc unpurged /proc/vmallocinfo); "
@@ -63,7 +62,7 @@ CASE(reloading_leaks_nothing)
 		shell("awk 'NR == FNR { before[$1] = $2; next } "
 		      "$2 - before[$1] >= %d { print $1, \"grew by\", $2 - before[$1]; bad = 1 } "
 		      "END { exit bad || !(\"kmalloc-64\" in before) }' /tmp/before /tmp/after",
-		      CYCLES * 3 / 4),
+		      CYCLES / 2),
 		0);
 }
 

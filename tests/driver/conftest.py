@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from tests.driver import payload
 from tests.driver.guest import TIMEOUT_MS, Guest
 from tests.driver.image import System, build_initramfs
 
@@ -16,10 +17,11 @@ collect_ignore_glob = [] if KERNEL else ["test_*.py"]
 
 SETUPS = {
     "plain": (["odpu-2048"] * 4, ""),
-    "bouncing": (["odpu-256"], "swiotlb=65536,force"),
+    # Poisoning also makes the counts of slab objects exact. One CPU loads modules sooner.
+    "bouncing": (["odpu-256"], "swiotlb=65536,force slub_debug=P nr_cpus=1"),
 }
 TROUBLE = re.compile(
-    r"BUG|WARNING|Oops|Call [Tt]race|DMA-API: .*odpu|blocked for more|kmemleak: \d+ new"
+    r"\bBUG\b|WARNING: (CPU|possible|inconsistent|suspicious|lock|bad|held)|Oops|Call [Tt]race|DMA-API: .*odpu|blocked for more|kmemleak: \d+ new"
     r"|turning off the locking|\*ERROR\* (?!the firmware does not start)"
 )
 
@@ -27,8 +29,7 @@ TROUBLE = re.compile(
 class Rig:
     def __init__(self, folder):
         self.system = System(KERNEL)
-        self.files = folder / "files"
-        self.files.mkdir()
+        self.files = payload.write(folder)
         self.folder = folder
         self.initramfs = self.guest = self.setup = None
 
@@ -43,9 +44,8 @@ class Rig:
         self.guest = Guest(self.system, self.initramfs, targets, arguments)
         self.setup = setup
         _, output = self.guest.wait()
-        self.guest.run(f"test -c /dev/accel{len(targets) - 1} || {{ dmesg; false; }}")
+        output += self.guest.run(f"dmesg -c; test -c /dev/accel{len(targets) - 1}")
         assert not TROUBLE.search(output), output
-        self.guest.run("dmesg -c >/dev/null")
         return self.guest
 
     def lend(self, setup):
@@ -56,10 +56,10 @@ class Rig:
         for device in range(len(guest.devices)):
             guest.inject(device, "release")
         # Nothing holds the module once every job, buffer and fence has been freed.
+        idle = f"read n <refcnt && [ $n = 0 -a -c /dev/accel{len(guest.devices) - 1} ]"
         status, log = guest.attempt(
             f"cd /sys/module/odpu && echo {TIMEOUT_MS} >parameters/timeout_ms; "
-            "for i in $(seq 300); do read n <refcnt; [ $n = 0 ] && break; sleep 0.1; done; "
-            f"udevadm settle; dmesg -c; [ $n = 0 -a -c /dev/accel{len(guest.devices) - 1} ]"
+            f"until {idle} || [ $((i += 1)) = 300 ]; do sleep 0.1; done; dmesg -c; {idle}"
         )
         if status or TROUBLE.search(log):
             self.close()

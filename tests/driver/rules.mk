@@ -13,6 +13,8 @@ KERNEL_IMAGE_arm64 := Image
 # One kernel, and those that `make test-driver` goes through.
 KERNEL ?= 6.12-$(HOST_ARCH)
 KERNELS ?= 6.12-amd64 6.1-amd64 6.12-arm64
+# Compiled models that take an image, to be tried as well as the small ones.
+MODELS ?=
 # For `make vm`: the devices, and the folder that the guest can read.
 VM_TARGETS ?= odpu-2048
 VM_SHARE ?= .
@@ -44,8 +46,8 @@ test-driver-debug:
 
 check-driver: guest $(COMMAND)
 	@echo "The driver on Linux $(KERNEL):"
-	ACCEL_BUILD=$(BUILD) ODPU_KERNEL=$(KERNEL) $(PYTHON) -m pytest --quiet --durations 5 \
-		--junit-xml $(VM)/$(KERNEL)/junit.xml tests/driver $(TESTS)
+	ACCEL_BUILD=$(BUILD) ODPU_KERNEL=$(KERNEL) ODPU_MODELS='$(MODELS)' \
+		$(PYTHON) -m pytest --quiet --durations 5 --junit-xml $(VM)/$(KERNEL)/junit.xml tests/driver $(TESTS)
 
 guest: guest-module guest-programs $(DEVICE_PROCESS) $(FIRMWARE_IMAGE)
 
@@ -79,6 +81,25 @@ guest-programs: $(SYSROOT)/.complete
 			/$(GUEST_TRIPLET)/openblas-pthread)' \
 		LDFLAGS='--sysroot=$(SYSROOT) $(foreach dir,$(SYSROOT_LIBS),-L$(dir) -Wl,-rpath-link,$(dir))'
 endif
+
+# ---- The kernel's own checkers ----
+
+.PHONY: lint-checkpatch lint-sparse
+linters: lint-checkpatch lint-sparse
+
+$(VM)/checkpatch/scripts/checkpatch.pl:
+	tools/setup/debian.sh source $(VM)/checkpatch \
+		$(addprefix scripts/,checkpatch.pl const_structs.checkpatch spelling.txt)
+
+# Tracepoint macros and compat.h's initialiser lists are no expressions, and cannot look like them.
+lint-checkpatch: $(VM)/checkpatch/scripts/checkpatch.pl
+	$< --no-tree --quiet --strict --show-types --file \
+		--ignore COMPLEX_MACRO,MACRO_ARG_PRECEDENCE,OPEN_ENDED_LINE,PARENTHESIS_ALIGNMENT \
+		$(filter driver/%,$(MODULE_SOURCES))
+
+lint-sparse: $(VM)/$(KERNEL)/kernel/vmlinuz
+	$(MAKE) modules $(GUEST_MODULE) MODULE_DIR=$(VM)/$(KERNEL)/module KCFLAGS=-Werror \
+		C=2 CF=-Wsparse-error
 
 # ---- A kernel with the debugging options ----
 

@@ -19,6 +19,8 @@ ALSO_BOUNCING = [
     "udmabuf_as_input",
     "camera_frame_as_input",
     "buffer_shared_by_two_files",
+    "frames_are_read_in_place",
+    "camera_frame_through_the_library",
     "exported_buffers_sync_by_their_own_ioctl",
 ]
 

@@ -8,13 +8,20 @@
 #include "tools/accel/source.h"
 #include "tools/accel/terminal.h"
 
+/* An image in flight. There is one of these for each device. */
+struct slot {
+	struct network network; /* the runner's, but for the session */
+	struct source source;
+};
+
 struct runner {
 	const struct options *options;
 	char **files;
 	int file_count;
 	struct network network;
 	struct named_sources given;
-	struct source current;
+	struct slot *slots;
+	int slot_count;
 	accel_tensor *outputs;
 };
 
@@ -61,7 +68,7 @@ static accel_status present(const struct runner *runner, struct answer *answer, 
 		TRY(status);
 	}
 	if (options->trace)
-		TRY(write_trace(runner->network.session, options->trace, error));
+		TRY(write_trace(answer->network->session, options->trace, error));
 	TRY(answer_find_boxes(answer, error));
 	if (options->draw)
 		TRY(answer_draw(answer, options->draw, error));
@@ -71,28 +78,72 @@ static accel_status present(const struct runner *runner, struct answer *answer, 
 }
 
 /* `file` is NULL if --input gives everything. */
-static accel_status run_once(struct runner *runner, const char *file, accel_error *error)
+static accel_status begin(const struct runner *runner, struct slot *slot, const char *file,
+			  accel_error *error)
 {
-	const struct network *network = &runner->network;
+	const struct network *network = &slot->network;
+
+	if (file) {
+		source_release(&slot->source);
+		TRY(source_read(&slot->source, network, file, ANY_INPUT, error));
+		TRY(source_bind(&slot->source, network, network->session, 0, 0, error));
+	}
+	TRY(named_sources_bind(&runner->given, network, network->session, error));
+	return runner->slot_count > 1 ? accel_session_start(network->session, NULL, error)
+				      : accel_session_run(network->session, ACCEL_NO_TIMEOUT, error);
+}
+
+static accel_status finish(const struct runner *runner, const struct slot *slot, const char *file,
+			   accel_error *error)
+{
+	const struct network *network = &slot->network;
 	struct answer answer = { .network = network,
 				 .options = runner->options,
-				 .image = &runner->current.image,
+				 .image = &slot->source.image,
 				 .outputs = runner->outputs,
 				 .output_count = accel_model_output_count(network->model) };
 	accel_status status;
 
-	if (file) {
-		source_release(&runner->current);
-		TRY(source_read(&runner->current, network, file, ANY_INPUT, error));
-		TRY(source_bind(&runner->current, network, network->session, 0, 0, error));
-	}
-	TRY(named_sources_bind(&runner->given, network, network->session, error));
-	TRY(accel_session_run(network->session, ACCEL_NO_TIMEOUT, error));
+	if (runner->slot_count > 1)
+		TRY(accel_session_wait(network->session, ACCEL_NO_TIMEOUT, error));
 	for (int i = 0; i < answer.output_count; i++)
 		TRY(accel_session_get_output(network->session, i, &runner->outputs[i], error));
 	status = present(runner, &answer, file, error);
 	free(answer.boxes);
 	return status;
+}
+
+/* Sessions take the model's devices in turn. */
+static accel_status open_slots(struct runner *runner, accel_error *error)
+{
+	int count = 1;
+
+	for (const char *name = accel_model_device(runner->network.model); *name; name++)
+		count += *name == ',' && count < runner->file_count;
+	runner->slots = allocate(count, sizeof(*runner->slots));
+	runner->slots[runner->slot_count++].network = runner->network;
+	runner->network.session = NULL;
+	while (runner->slot_count < count) {
+		struct network *network = &runner->slots[runner->slot_count++].network;
+
+		*network = runner->network;
+		TRY(network_create_session(network, runner->options, error));
+	}
+	return ACCEL_OK;
+}
+
+static accel_status run_files(const struct runner *runner, accel_error *error)
+{
+	int slots = runner->slot_count, begun = 0;
+
+	for (int done = 0; done < runner->file_count; done++) {
+		if (runner->file_count > 1)
+			progress_show("images", done, runner->file_count);
+		for (; begun < MIN(done + slots, runner->file_count); begun++)
+			TRY(begin(runner, &runner->slots[begun % slots], runner->files[begun], error));
+		TRY(finish(runner, &runner->slots[done % slots], runner->files[done], error));
+	}
+	return ACCEL_OK;
 }
 
 static accel_status check_files(const struct runner *runner, accel_error *error)
@@ -121,14 +172,11 @@ static accel_status run_all(struct runner *runner, accel_error *error)
 		return fail(error,
 			    "there is nothing to run on; give an image, or --input %s=FILE.npy",
 			    accel_model_input(network->model, 0)->name);
-	if (!runner->file_count)
-		return run_once(runner, NULL, error);
-	for (int i = 0; i < runner->file_count; i++) {
-		if (runner->file_count > 1)
-			progress_show("images", i, runner->file_count);
-		TRY(run_once(runner, runner->files[i], error));
-	}
-	return ACCEL_OK;
+	TRY(open_slots(runner, error));
+	if (runner->file_count)
+		return run_files(runner, error);
+	TRY(begin(runner, runner->slots, NULL, error));
+	return finish(runner, runner->slots, NULL, error);
 }
 
 static accel_status run(const struct options *options, accel_error *error)
@@ -138,9 +186,13 @@ static accel_status run(const struct options *options, accel_error *error)
 				 .file_count = options->argument_count - 1 };
 	accel_status status = run_all(&runner, error);
 
+	for (int i = 0; i < runner.slot_count; i++) {
+		accel_session_destroy(runner.slots[i].network.session);
+		source_release(&runner.slots[i].source);
+	}
 	network_close(&runner.network);
 	named_sources_release(&runner.given);
-	source_release(&runner.current);
+	free(runner.slots);
 	free(runner.outputs);
 	return status;
 }

@@ -169,7 +169,7 @@ static void say_where(const accel_model *model)
 		note("running on %s (%s)", device, accel_model_target(model));
 }
 
-accel_status network_start(struct network *network, const struct options *options,
+accel_status network_create_session(struct network *network, const struct options *options,
 			   accel_error *error)
 {
 	accel_session_options session_options = { .size = sizeof(session_options),
@@ -177,11 +177,17 @@ accel_status network_start(struct network *network, const struct options *option
 						  .greedy = !!(options->given & OPTION(GREEDY)),
 						  .trace = !!options->trace };
 
+	TRY(accel_session_create(network->model, &network->session, error));
+	return accel_session_configure(network->session, &session_options, error);
+}
+
+accel_status network_start(struct network *network, const struct options *options,
+			   accel_error *error)
+{
 	TRY(network_open(network, options->arguments[0], options->device, options, error));
 	if (!options->device || strcmp(options->device, "auto") == 0)
 		say_where(network->model);
-	TRY(accel_session_create(network->model, &network->session, error));
-	return accel_session_configure(network->session, &session_options, error);
+	return network_create_session(network, options, error);
 }
 
 void network_close(struct network *network)

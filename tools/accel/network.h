@@ -17,6 +17,8 @@ struct network {
 /* `device` is as in accel_model_options. */
 accel_status network_open(struct network *network, const char *path, const char *device,
 			  const struct options *options, accel_error *error);
+accel_status network_create_session(struct network *network, const struct options *options,
+ accel_error *error);
 /* Opens the first argument on the chosen device, makes a session, and says where it runs. */
 accel_status network_start(struct network *network, const struct options *options,
 			   accel_error *error);

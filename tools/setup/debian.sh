@@ -104,8 +104,7 @@ source_tree() {
 	echo "fetching the source of Debian's Linux 6.12" >&2
 	use_architecture "$host_arch"
 	fetch linux-source-6.12
-	tar -xf "$archive" -C "$folder" --strip-components=1 --touch --occurrence="$(($# > 0))" \
-		"${@/#/linux-source-6.12/}"
+	tar -xf "$archive" -C "$folder" --strip-components=1 --touch "${@/#/linux-source-6.12/}"
 	rm -r "$archive"
 }
 

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: MIT
+/* libaccel's public API on a board. payload.py makes the models. */
+#include <accel.h>
+#include <poll.h>
+
+#include "tests/driver/frames.h"
+
+#define WIDTH 320
+#define HEIGHT 180
+
+static accel_session *open_session(const char *path, const char *device)
+{
+	accel_model_options options = { .size = sizeof(options), .device = device, .threads = 1 };
+	accel_session *session;
+	accel_model *model;
+	accel_error error;
+
+	assert_ok(accel_model_open(path, &options, &model, &error), error);
+	assert_ok(accel_session_create(model, &session, &error), error);
+	accel_model_close(model);
+	return session;
+}
+
+static accel_image describe(int width, int height, accel_pixel_format format)
+{
+	return (accel_image){
+		.size = sizeof(accel_image), .width = width, .height = height, .format = format
+	};
+}
+
+static void set_dmabuf(accel_session *session, accel_image image, const struct frame *frame)
+{
+	accel_error error;
+
+	image.in_dmabuf = 1;
+	image.dmabuf_fd = frame->dmabuf;
+	assert_ok(accel_session_set_image(session, NULL, &image, &error), error);
+}
+
+static void set_memory(accel_session *session, accel_image image, const uint8_t *data)
+{
+	accel_error error;
+
+	image.data = data + image.dmabuf_offset;
+	assert_ok(accel_session_set_image(session, NULL, &image, &error), error);
+}
+
+static void assert_same_output(const accel_session *one, const accel_session *other)
+{
+	accel_tensor a, b;
+	accel_error error;
+
+	assert_ok(accel_session_get_output(one, 0, &a, &error), error);
+	assert_ok(accel_session_get_output(other, 0, &b, &error), error);
+	assert_int_equal(a.bytes, b.bytes);
+	assert_true(memcmp(a.data, b.data, a.bytes) == 0);
+}
+
+static void assert_same_run(accel_session *one, accel_session *other)
+{
+	accel_error error;
+
+	assert_ok(accel_session_run(one, ACCEL_NO_TIMEOUT, &error), error);
+	assert_ok(accel_session_run(other, ACCEL_NO_TIMEOUT, &error), error);
+	assert_same_output(one, other);
+}
+
+/* Each frame is written only after it is set, so the result shows when it was read. */
+CASE(frames_are_read_in_place)
+{
+	static const char *const models[] = { "/data/frame.accel", "/data/frame-bgr.accel",
+					      "/data/frame-wide.accel" };
+	struct frame frame = udmabuf_create(4L * (WIDTH + 8) * HEIGHT);
+	accel_image images[] = { describe(WIDTH, HEIGHT, ACCEL_PIXEL_RGB),
+				 describe(WIDTH, HEIGHT, ACCEL_PIXEL_BGRX) };
+
+	images[1].stride = 4 * WIDTH + 13;
+	images[1].dmabuf_offset = 77;
+	for (int i = 0; i < 3; i++) {
+		accel_session *direct = open_session(models[i], "auto");
+		accel_session *plain = open_session(models[i], "auto");
+
+		for (int j = 0; j < 2; j++) {
+			set_dmabuf(direct, images[j], &frame);
+			fill_random(frame.data, frame.bytes, 2 * i + j);
+			set_memory(plain, images[j], frame.data);
+			assert_same_run(direct, plain);
+		}
+		accel_session_destroy(direct);
+		accel_session_destroy(plain);
+	}
+}
+
+CASE(other_frames_are_converted)
+{
+	accel_session *shared = open_session("/data/frame.accel", "auto");
+	accel_session *plain = open_session("/data/frame.accel", "auto");
+	struct frame frame = udmabuf_create(3L * WIDTH * HEIGHT);
+	/* The first is read in place, and must leave nothing behind. */
+	const accel_image images[] = { describe(WIDTH, HEIGHT, ACCEL_PIXEL_RGB),
+				       describe(WIDTH, HEIGHT, ACCEL_PIXEL_NV12),
+				       describe(WIDTH / 2, HEIGHT, ACCEL_PIXEL_RGB) };
+
+	for (int i = 0; i < 3; i++) {
+		fill_random(frame.data, frame.bytes, i);
+		set_dmabuf(shared, images[i], &frame);
+		set_memory(plain, images[i], frame.data);
+		assert_same_run(shared, plain);
+	}
+}
+
+CASE(camera_frame_through_the_library)
+{
+	accel_session *board = open_session("/data/frame.accel", "auto");
+	accel_session *sim = open_session("/data/frame.accel", "sim");
+	struct frame frame = camera_capture(WIDTH, HEIGHT);
+	accel_image image = describe(WIDTH, HEIGHT, ACCEL_PIXEL_RGB);
+
+	set_dmabuf(board, image, &frame);
+	close(frame.dmabuf);
+	set_memory(sim, image, frame.data);
+	assert_same_run(board, sim);
+}
+
+CASE(runs_in_flight)
+{
+	accel_image image = describe(28, 28, ACCEL_PIXEL_GREY);
+	accel_session *sessions[3], *sim = open_session("/data/fashion.accel", "sim");
+	struct pollfd fences[3];
+	uint8_t pixels[3][28 * 28];
+	accel_error error;
+
+	inject(0, "stall-job");
+	for (int i = 0; i < 3; i++) {
+		fill_random(pixels[i], sizeof(pixels[i]), i);
+		sessions[i] = open_session("/data/fashion.accel", "/dev/accel0");
+		set_memory(sessions[i], image, pixels[i]);
+		fences[i].events = POLLIN;
+		assert_ok(accel_session_start(sessions[i], &fences[i].fd, &error), error);
+	}
+	assert_int_equal(poll(fences, 3, 300), 0);
+	inject(0, "release");
+	for (int i = 0; i < 3; i++) {
+		assert_int_equal(poll(&fences[i], 1, -1), 1);
+		assert_ok(accel_session_wait(sessions[i], 0, &error), error);
+		set_memory(sim, image, pixels[i]);
+		assert_ok(accel_session_run(sim, ACCEL_NO_TIMEOUT, &error), error);
+		assert_same_output(sessions[i], sim);
+	}
+}
+
+CASE(run_times_out_and_runs_again)
+{
+	accel_session *board = open_session("/data/fashion.accel", "auto");
+	accel_session *sim = open_session("/data/fashion.accel", "sim");
+	accel_image image = describe(28, 28, ACCEL_PIXEL_GREY);
+	uint8_t pixels[28 * 28];
+	accel_error error;
+
+	fill_random(pixels, sizeof(pixels), 0);
+	set_memory(board, image, pixels);
+	set_memory(sim, image, pixels);
+	assert_same_run(board, sim);
+	inject(0, "stall-job");
+	assert_int_equal(accel_session_run(board, 300000000, &error), ACCEL_TIMEOUT);
+	inject(0, "release");
+	assert_same_run(board, sim);
+
+	/* The driver's own timeout is final. */
+	inject(0, "stall-job");
+	expire_soon();
+	assert_int_equal(accel_session_run(board, ACCEL_NO_TIMEOUT, &error), ACCEL_DEVICE_ERROR);
+	assert_non_null(strstr(error.message, "timeout_ms"));
+	assert_int_equal(accel_session_run(board, ACCEL_NO_TIMEOUT, &error), ACCEL_DEVICE_ERROR);
+	assert_non_null(strstr(error.message, "open the model again"));
+}
