@@ -37,6 +37,7 @@ check: test-programs
 include tests/driver/rules.mk
 include tests/accuracy/rules.mk
 include tests/runtime/rules.mk
+include tests/fuzz/rules.mk
 
 # What tests/install packages. It does not run under the sanitizers.
 ifndef SANITIZE

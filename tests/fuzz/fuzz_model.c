@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT
+/* An ONNX, Paddle or compiled model: opened, inspected, run on small inputs, and compiled. */
+#include <accel.h>
+#include <elf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "compiler/file/format.h"
+#include "tests/fuzz/fuzz.h"
+
+#define OPEN_DIMENSION 4
+#define TIMEOUT_NS 200000000
+/* Larger models are valid too, but slow. */
+#define MOST_INPUT_BYTES (1 << 16)
+#define MOST_MACS 1e7
+
+static accel_status set_inputs(void *model, int index, accel_session *session, accel_error *error)
+{
+	/* The floats are 0.5 and -1. */
+	static uint32_t zeroes[MOST_INPUT_BYTES / 4], floats[MOST_INPUT_BYTES / 4];
+
+	(void)index;
+	for (size_t i = 0; !floats[MOST_INPUT_BYTES / 4 - 1]; i++)
+		floats[i] = i % 3 ? 0x3f000000 : 0xbf800000;
+	for (int i = 0; i < accel_model_input_count(model); i++) {
+		const accel_port *port = accel_model_input(model, i);
+		accel_tensor tensor = { port->dtype, port->usual_shape,
+					port->dtype == ACCEL_FLOAT32 ? floats : zeroes,
+					accel_dtype_size(port->dtype) };
+		accel_status status;
+
+		if (tensor.shape.rank < 0)
+			tensor.shape.rank = 0;
+		for (int64_t *dim = tensor.shape.dims; dim < tensor.shape.dims + tensor.shape.rank;
+		     dim++) {
+			*dim = *dim < 0 ? OPEN_DIMENSION : *dim;
+			if (*dim > MOST_INPUT_BYTES || tensor.bytes * *dim > MOST_INPUT_BYTES)
+				return ACCEL_UNSUPPORTED;
+			tensor.bytes *= *dim;
+		}
+		status = accel_session_set_input(session, port->name, &tensor, error);
+		if (status)
+			return status;
+	}
+	return ACCEL_OK;
+}
+
+static bool is_small(accel_model *model)
+{
+	const char *macs;
+	bool small;
+	char *json;
+
+	if (accel_model_inspect(model, &json, NULL))
+		return true;
+	macs = strstr(json, "\"macs\":");
+	small = !macs || strtod(strchr(macs, ':') + 1, NULL) <= MOST_MACS;
+	accel_free(json);
+	return small;
+}
+
+static bool runs(accel_model *model)
+{
+	accel_session_options options = { .size = sizeof(options), .max_loop_trips = 100 };
+	accel_session *session = NULL;
+	bool ran = is_small(model) && !accel_session_create(model, &session, NULL) &&
+		   !accel_session_configure(session, &options, NULL) &&
+		   !set_inputs(model, 0, session, NULL) &&
+		   !accel_session_run(session, TIMEOUT_NS, NULL);
+
+	accel_session_destroy(session);
+	return ran;
+}
+
+static void compile_and_run(accel_model *model, const accel_model_options *model_options)
+{
+	accel_samples samples = {
+		.size = sizeof(samples), .fetch = set_inputs, .user = model, .count = 1
+	};
+	accel_compile_options options = { .size = sizeof(options), .calibration = &samples };
+	accel_model *compiled = NULL;
+	accel_error error;
+	char path[64];
+
+	snprintf(path, sizeof(path), P_tmpdir "/accel-fuzz-%d", (int)getpid());
+	if (accel_compile(model, &options, path, NULL))
+		return;
+	/* What we wrote, we must be able to read. */
+	if (accel_model_open(path, model_options, &compiled, &error) == ACCEL_INVALID_MODEL) {
+		fprintf(stderr, "%s\n", error.message);
+		abort();
+	}
+	unlink(path);
+	if (compiled)
+		runs(compiled);
+	accel_model_close(compiled);
+}
+
+/* Otherwise every change to a compiled model would end at the checksum. */
+static bool seal(struct blob *file)
+{
+	uint64_t checksum;
+
+	if (file->size < HEADER_OFFSET + sizeof(struct file_header) ||
+	    memcmp(file->data, ELFMAG, SELFMAG) != 0)
+		return false;
+	checksum = file_checksum(file);
+	memcpy(file->data + HEADER_OFFSET + offsetof(struct file_header, checksum), &checksum,
+	       sizeof(checksum));
+	return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	accel_model_options options = { .size = sizeof(options), .threads = 1 };
+	struct blob *file = blob_create(size);
+	accel_model *model = NULL;
+	bool is_compiled;
+
+	if (!file)
+		abort();
+	memcpy(file->data, data, size);
+	is_compiled = seal(file);
+	if (!accel_model_open_memory(file->data, size, &options, &model, NULL) && runs(model) &&
+	    !is_compiled)
+		compile_and_run(model, &options);
+	accel_model_close(model);
+	blob_unref(file);
+	return 0;
+}

@@ -1,0 +1,116 @@
+# SPDX-License-Identifier: MIT
+"""Writes the valid inputs that the fuzzers start from, in a folder for each."""
+
+import io
+import json
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx.backend.test.loader import load_model_tests
+from PIL import Image
+
+from tests.support.command import Accel
+from tools.models.builder import GraphBuilder
+
+MOST_BYTES = 4096
+TEXTS = [
+    "cat\r\ncafé\r\n",
+    json.dumps({"id2label": {"1": "Ġ\\", "0": "alpha"}}),
+    json.dumps({"task": "formula", "threshold": 0.5, "labels": ["a", "[EOS]"]}),
+    "Preprocess:\n- {type: Resize, keep_ratio: true, target_size: &a [8, 8]}\n"
+    "- {type: Pad, size: *a}\nlabel_list: [text]\ndraw_threshold: 0.5\n",
+    "PreProcess:\n  transform_ops:\n  - ResizeImage: {resize_short: 9}\n  - CropImage: {size: 8}\n"
+    "  - NormalizeImage: {scale: 1./255., std: [1, 2, 3]}\n  - DetResizeForTest: null\n",
+    "PostProcess: {name: LaTeXOCRDecode, character_dict: {model: {vocab: {a: 1, b: 0}}}}\n",
+]
+
+
+def saved(save, *arguments, **options) -> bytes:
+    file = io.BytesIO()
+    save(file, *arguments, **options)
+    return file.getvalue()
+
+
+def files() -> Iterator[bytes]:
+    pixels = np.arange(72, dtype=np.uint8).reshape(4, 6, 3)
+    exif = Image.Exif()
+    exif[0x112] = 6
+    for mode in ("L", "RGB", "CMYK"):
+        yield saved(Image.fromarray(pixels).convert(mode).save, "JPEG", exif=exif, progressive=True)
+    for mode in ("1", "LA", "RGBA"):
+        yield saved(Image.fromarray(pixels).convert(mode).save, "PNG", exif=exif)
+    yield from (saved(np.save, x) for x in (pixels, pixels.T.astype(">f8")))
+    yield from (saved(save, x=pixels, y=1.0) for save in (np.savez, np.savez_compressed))
+    yield from (text.encode(encoding) for text in TEXTS for encoding in ("utf-8", "utf-16"))
+
+
+def network() -> onnx.ModelProto:
+    """A little of everything that the device does."""
+    rng = np.random.default_rng(0)
+    graph = GraphBuilder(opset=19)
+    node = graph.node
+
+    def weights(*shape):
+        return rng.normal(size=shape).astype(np.float32)
+
+    x = node(
+        "Relu", node("Conv", graph.input("x", [1, 2, 6, 6]), weights(4, 2, 3, 3), pads=[1] * 4)
+    )
+    y = node("Conv", x, weights(4, 1, 3, 3), group=4, pads=[2] * 4, dilations=[2, 2])
+    x = node("Add", x, node("Mul", y, node("Sigmoid", node("GlobalAveragePool", y))))
+    x = node("InstanceNormalization", x, weights(4), weights(4))
+    y = node("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
+    y = node("Resize", y, "", np.float32([1, 1, 2, 2]), mode="linear")
+    x = node("ConvTranspose", node("Concat", x, y, axis=1), weights(8, 2, 2, 2), strides=[2, 2])
+    return graph.model(node("Softmax", node("MatMul", x, node("Transpose", x, perm=[0, 1, 3, 2]))))
+
+
+def network_files() -> Iterator[bytes]:
+    yield network().SerializeToString()
+    with tempfile.TemporaryDirectory() as folder:
+        accel, feed = Accel(Path(folder)), {"x": np.ones((1, 2, 6, 6), np.float32)}
+        yield accel.compile(network(), feed).read_bytes()
+        yield accel.compile(network(), target="cpu").read_bytes()
+
+
+def node_tests() -> Iterator[bytes]:
+    """With all inputs but the first as constants, as they are in networks."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = load_model_tests(kind="node")
+    for case in cases:
+        if not case.model or not case.data_sets:
+            continue
+        graph = case.model.graph
+        for port, value in list(zip(graph.input, case.data_sets[0][0], strict=False))[1:]:
+            if isinstance(value, np.ndarray):
+                graph.initializer.append(onnx.numpy_helper.from_array(value, port.name))
+                graph.input.remove(port)
+        if case.model.ByteSize() <= MOST_BYTES:
+            yield case.model.SerializeToString()
+
+
+def write(folder: Path, seeds: Iterator[bytes], prefix: str = "seed") -> list[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = []
+    for index, seed in enumerate(seeds):
+        paths.append(folder / f"{prefix}-{index}")
+        paths[-1].write_bytes(seed)
+    return paths
+
+
+def streams() -> Iterator[bytes]:
+    yield from (bytes([seed, 0, seed, 0, 5 * seed, seed]) for seed in range(20))
+
+
+SEEDS = {"files": files, "model": network_files, "device": streams}
+
+if __name__ == "__main__":
+    for name, seeds in SEEDS.items():
+        write(Path(sys.argv[1], name), seeds())
+    write(Path(sys.argv[1], "model"), node_tests(), "node")
