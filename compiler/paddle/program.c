@@ -224,9 +224,9 @@ static int import_program(struct scope *scope, const cJSON *root, const char *pa
 	TRY(graph_check_memory(scope->graph, error));
 	TRY(paddle_read_parameters(scope, block, path));
 	TRY(paddle_import_block(scope, block));
-	return scope->graph->outputs.count
-		       ? 0
-		       : fail(error, STATUS_INVALID_MODEL, "the model has no outputs");
+	if (!scope->graph->outputs.count)
+		return fail(error, STATUS_INVALID_MODEL, "the model has no outputs");
+	return graph_align_constants(scope->graph, true, error);
 }
 
 static int parse(const struct blob *file, cJSON **root, struct error *error)

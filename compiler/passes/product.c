@@ -35,7 +35,10 @@ static bool absorb_transpose(struct pass *pass, struct node *node)
 		order[perm[axis] - !flipped] = axis - !flipped;
 	}
 	node_set_input(node, 0, build_reshape(&b, x, INTS(-1, weights->shape.dims[flipped])));
-	x = build_transpose(&b, build_reshape(&b, weights, dims, rank), order, rank);
+	/* A copy, because they may lie misaligned in the file. */
+	x = graph_add_constant(pass->graph, weights->name, weights->dtype, &weights->shape,
+			       weights->data);
+	x = build_transpose(&b, build_reshape(&b, x, dims, rank), order, rank);
 	node_set_input(node, 1, build_reshape(&b, x, weights->shape.dims, 2));
 	return true;
 }
