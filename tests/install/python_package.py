@@ -5,10 +5,11 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import libaccel
 import numpy as np
 import onnxruntime
 import pytest
+
+import libaccel
 
 MODEL = Path(os.environ["MODEL"])
 IMAGES = np.random.default_rng(0).random((8, 1, 1, 28, 28), np.float32)

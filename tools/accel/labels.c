@@ -95,16 +95,20 @@ accel_status labels_decode(const struct bytes *file, struct strings *labels, acc
 	if (!text)
 		return fail(error, "not a text file; save the labels as UTF-8, one to a line");
 	if (looks_like_json(text)) {
-		cJSON *json = cJSON_ParseWithOpts(text, NULL, true);
+		const char *end = "";
+		cJSON *json = cJSON_ParseWithOpts(text, &end, true);
 
-		status = json ? collect_json(json, labels, error) : fail(error, "not valid JSON");
+		status = json ? collect_json(json, labels, error)
+			      : fail(error, "not valid JSON at byte %td", end - text);
 		cJSON_Delete(json);
 	} else {
 		split_lines(text, labels);
 	}
 	free(text);
-	if (!status && (!labels->count || labels->count > MAX_LABELS))
-		status = fail(error, "expected from 1 to %d labels", MAX_LABELS);
+	if (!status && !labels->count)
+		status = fail(error, "there are no labels in it");
+	if (!status && labels->count > MAX_LABELS)
+		status = fail(error, "over the limit of %d labels", MAX_LABELS);
 	return status;
 }
 

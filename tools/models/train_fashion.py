@@ -46,7 +46,7 @@ class Stage:
     def forward(self, x: Array) -> Array:
         batch, size = x.shape[:2]
         padded = np.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
-        patches = sliding_window_view(padded, (3, 3), (1, 2)).transpose(0, 1, 2, 4, 5, 3)  # type: ignore[call-overload]
+        patches = sliding_window_view(padded, (3, 3), (1, 2)).transpose(0, 1, 2, 4, 5, 3)
         y = self.dense.forward(patches.reshape(batch * size * size, -1))
         y = y.reshape(batch, size // 2, 2, size // 2, 2, -1)
         best = y.max((2, 4), keepdims=True)

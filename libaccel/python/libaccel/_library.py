@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The part of accel.h that the package uses. A struct with a size may stop short of the header's."""
+"""The part of accel.h that the package uses. A sized struct may stop short of the header's."""
 
 import ctypes
 from ctypes import POINTER, c_char_p, c_float, c_int, c_int64, c_size_t, c_uint8, c_void_p
