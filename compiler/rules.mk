@@ -11,7 +11,7 @@ $(ONNX_GENERATED).c $(ONNX_GENERATED).h &: $(ONNX_PROTO)
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $(<F)
 
-$(BUILD)/obj/onnx.pb-c.o: $(ONNX_GENERATED).c
+$(BUILD)/obj/onnx.pb-c.o: $(ONNX_GENERATED).c compiler/rules.mk
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) -DNDEBUG $(ALL_CFLAGS) -c $< -o $@
 
