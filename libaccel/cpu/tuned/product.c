@@ -159,7 +159,8 @@ void product_run_items(const struct product *product, const struct operands *ope
 
 int64_t product_work(const struct product *product)
 {
-	int64_t outputs = sweep_pixels(&product->sweep) * product->sweep.output_channels;
+	int64_t outputs = sweep_pixels(&product->sweep) *
+			  round_up(product->sweep.output_channels, product->weights.matrix.lanes);
 
 	return size_product(outputs, 1 + matrix_rows(&product->weights.matrix) / 8);
 }

@@ -9,6 +9,7 @@
 
 /* More taps than this take several passes. */
 #define GEMM_MAX_TAPS 32
+#define LINE_FLOATS 16
 
 /* One pass: its taps as a list, and a run of like tiles. All positions are offsets. */
 struct gemm_pass {
@@ -140,6 +141,18 @@ INLINE void gemm_store(int rows, int vectors, gemm_sums sums, const struct gemm_
 	}
 }
 
+/* The rows of a panel lie too far apart for the CPU to foresee. They come while the tile sums. */
+INLINE void gemm_prefetch_addend(int rows, int vectors, const struct gemm_pass *pass,
+				 ptrdiff_t shift)
+{
+	UNROLL
+	for (int r = 0; r < rows; r++) {
+		UNROLL
+		for (int x = 0; x < vectors * LANES; x += LINE_FLOATS)
+			__builtin_prefetch(pass->addend + shift + pass->output[r] + x, 0, 2);
+	}
+}
+
 INLINE void gemm_tiles(int rows, int vectors, struct gemm_pass *pass)
 {
 	const struct f32_gemm *gemm = pass->gemm;
@@ -154,6 +167,8 @@ INLINE void gemm_tiles(int rows, int vectors, struct gemm_pass *pass)
 	for (size_t tile = 0; tile < pass->tiles; tile++) {
 		gemm_sums sums;
 
+		if (pass->addend)
+			gemm_prefetch_addend(rows, vectors, pass, output);
 		UNROLL
 		for (int v = 0; v < vectors; v++) {
 			vec bias = pass->bias ? vec_get(pass->bias + v * LANES,

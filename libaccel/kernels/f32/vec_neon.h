@@ -3,8 +3,10 @@
 #define LIBACCEL_KERNELS_F32_VEC_NEON_H
 
 #include <arm_neon.h>
+#include <string.h>
 
-#include "libaccel/kernels/f32/vec.h"
+#include "libaccel/kernels/f32/f32.h"
+#include "libaccel/kernels/unroll.h"
 
 #define KERNEL(name) f32_##name##__neon
 #define LANES 4

@@ -3,7 +3,10 @@
 #ifndef LIBACCEL_KERNELS_F32_VEC_SCALAR_H
 #define LIBACCEL_KERNELS_F32_VEC_SCALAR_H
 
-#include "libaccel/kernels/f32/vec.h"
+#include <string.h>
+
+#include "libaccel/kernels/f32/f32.h"
+#include "libaccel/kernels/unroll.h"
 
 #define KERNEL(name) f32_##name##__scalar
 #define LANES 1

@@ -20,6 +20,7 @@
 
 #include "compiler/base/util.h"
 #include "libaccel/kernels/integer/integer.h"
+#include "libaccel/kernels/unroll.h"
 
 #define SHORT_LANES (2 * LANES)
 #define VECTOR_BYTES (4 * LANES)
@@ -27,18 +28,6 @@
 #define JOIN_(name, level) name##__##level
 #define JOIN(name, level) JOIN_(name, level)
 #define UKERNEL(name) JOIN(name##_ukernel, LEVEL)
-
-/*
- * Kernels are specialised by inlining with constant arguments, and kept in registers by unrolling.
- * With a sanitizer's checks on every lane, that would take the compiler many minutes.
- */
-#ifdef SANITIZED
-#define INLINE static __attribute__((noinline, unused))
-#define UNROLL
-#else
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 16")
-#endif
 
 typedef int32_t vint __attribute__((vector_size(VECTOR_BYTES), may_alias));
 typedef uint32_t vuint __attribute__((vector_size(VECTOR_BYTES), may_alias));
