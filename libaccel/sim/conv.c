@@ -14,7 +14,8 @@ struct conv {
 	struct tiling tiling;
 	struct box taps; /* with the depth in whole quads */
 	const uint8_t *weights;
-	bool bytes; /* the patch is uint8, zero point and all; otherwise it is int16 */
+	int32_t block_stride; /* where they are read, which may not be the buffer */
+	bool bytes;	      /* the patch is uint8, zero point and all; otherwise it is int16 */
 	bool single_pass;
 	int batch_elements;
 };
@@ -22,6 +23,12 @@ struct conv {
 static int element_bytes(const struct conv *conv)
 {
 	return conv->bytes ? 1 : 2;
+}
+
+static const uint8_t *tile_weights(const struct conv *conv, const struct tile *tile)
+{
+	return conv->weights +
+	       (ptrdiff_t)(tile->channel / ODPU_BLOCK_CHANNELS) * conv->block_stride;
 }
 
 static struct int_taps select_batch(const struct conv *conv, const struct worker *worker,
@@ -32,11 +39,10 @@ static struct int_taps select_batch(const struct conv *conv, const struct worker
 	const int quad_bytes = QUAD_BYTES << layout->wide;
 	struct int_taps taps = patch_select(
 		&conv->tiling, worker, tile, pass, batch,
-		conv->weights + tile->channel / ODPU_BLOCK_CHANNELS * layout->block_stride +
-			batch->first[BOX_DEPTH] / ODPU_BLOCK_DEPTH * quad_bytes);
+		tile_weights(conv, tile) + batch->first[BOX_DEPTH] / ODPU_BLOCK_DEPTH * quad_bytes);
 
 	taps.input += (batch->first[BOX_DEPTH] - pass->first[BOX_DEPTH]) * element_bytes(conv);
-	taps.weight_block = layout->block_stride;
+	taps.weight_block = conv->block_stride;
 	taps.quads = batch->count[BOX_DEPTH] / ODPU_BLOCK_DEPTH;
 	taps.initial = worker->initial[tile->group];
 	/* A kernel row that is one run on both sides, as in a first layer, is one long tap. */
@@ -71,11 +77,10 @@ static void prepare(const struct tiling *tiling, struct worker *worker, const st
 		.channels = tile->extent.channels,
 		.rows = insn->y.taps,
 		.columns = insn->x.taps,
-		.weights = conv->weights +
-			   tile->channel / ODPU_BLOCK_CHANNELS * insn->weights.block_stride,
+		.weights = tile_weights(conv, tile),
 		.weight_row = insn->weights.row_stride,
 		.weight_column = insn->weights.column_stride,
-		.weight_block = insn->weights.block_stride,
+		.weight_block = conv->block_stride,
 		.quads = conv->taps.count[BOX_DEPTH] / ODPU_BLOCK_DEPTH,
 		.initial = initial,
 	};
@@ -162,7 +167,7 @@ void sim_conv(struct sim *sim, const struct odpu_insn *insn)
 	conv.single_pass = elements <= SIM_PASS_ELEMENTS;
 	conv.batch_elements = INT32_MAX / product / ODPU_BLOCK_DEPTH * ODPU_BLOCK_DEPTH;
 	if (elements)
-		conv.weights = patch_weights(sim, insn);
+		conv.weights = patch_weights(sim, insn, &conv.block_stride);
 	if (elements && conv.single_pass && elements <= conv.batch_elements &&
 	    !insn->weights.wide) {
 		conv.tiling.largest_sum = elements * product;

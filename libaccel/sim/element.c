@@ -28,13 +28,7 @@ static bool map_tile(const struct tiling *tiling, struct worker *worker, const s
 		tiling->sim->kernels->map(tile->extent, ODPU_MAP_COPY, &in, &in, &worker->sums);
 		return false;
 	}
-	for (int row = 0, p = 0; row < tile->extent.rows; row++) {
-		for (int column = 0; column < tile->extent.columns; column++, p++) {
-			for (int channel = 0; channel < tile->extent.channels; channel++)
-				sums_set(&worker->sums, p, channel,
-					 view_read_sum(&in, row, column, channel));
-		}
-	}
+	tiling->sim->kernels->load_sums(tile->extent, &in, INT_LOAD_SET, &worker->sums);
 	return true;
 }
 
@@ -83,12 +77,20 @@ void sim_element(struct sim *sim, const struct odpu_insn *insn)
 	tiling_run(&tiling);
 }
 
+static int64_t read_sum(const struct int_view *view, int channel)
+{
+	int64_t sum;
+
+	memcpy(&sum, view->data + channel * sizeof(sum), sizeof(sum));
+	return odpu_wrap(sum);
+}
+
 static int64_t add_sums(const struct int_view *in, int depth)
 {
 	int64_t total = 0;
 
 	for (int channel = 0; channel < depth; channel++)
-		total += view_read_sum(in, 0, 0, channel);
+		total += read_sum(in, channel);
 	return total;
 }
 
@@ -100,11 +102,16 @@ static bool reduce_tile(const struct tiling *tiling, struct worker *worker, cons
 
 	for (int row = 0, p = 0; row < tile->extent.rows; row++) {
 		for (int column = 0; column < tile->extent.columns; column++, p++) {
+			int64_t sum;
+
 			in.data = first.data + row * in.row_stride + column * in.column_stride;
-			sums_set(&worker->sums, p, 0,
-				 in.type == ODPU_SUM ? add_sums(&in, insn->depth)
-						     : tiling->sim->kernels->reduce(
-							       &in, insn->depth, insn->function));
+			if (in.type == ODPU_SUM)
+				sum = add_sums(&in, insn->depth);
+			else
+				sum = tiling->sim->kernels->reduce(&in, insn->depth,
+								   insn->function);
+			worker->sums.low[p][0] = (int32_t)(sum & 0xffff);
+			worker->sums.high[p][0] = (int32_t)(sum >> 16);
 		}
 	}
 	return true;
@@ -138,7 +145,7 @@ static void invert_position(const void *context, struct worker *worker, int64_t 
 
 	(void)worker;
 	for (int channel = 0; channel < insn->channels; channel++) {
-		int64_t sum = odpu_wrap(view_read_sum(&in, 0, 0, channel) + inversion->bias);
+		int64_t sum = odpu_wrap(read_sum(&in, channel) + inversion->bias);
 		struct odpu_scale scale = odpu_invert(sum, insn->function);
 
 		memcpy(out + channel * sizeof(scale), &scale, sizeof(scale));

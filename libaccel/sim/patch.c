@@ -63,15 +63,19 @@ struct box patch_taps(const struct odpu_insn *insn, int depth)
 					insn->y.size ? insn->y.taps : 0 } };
 }
 
-const uint8_t *patch_weights(struct sim *sim, const struct odpu_insn *insn)
+const uint8_t *patch_weights(struct sim *sim, const struct odpu_insn *insn, int32_t *block_stride)
 {
 	struct footprint footprint;
 	const struct region *region = footprint.reads;
+	int64_t block_bytes;
 
 	isa_footprint(insn, &footprint);
 	while (region->space != ODPU_BUFFER_WEIGHTS)
 		region++;
-	return weights_read(&sim->weights, region->start, region->end) +
+	*block_stride = insn->weights.block_stride;
+	block_bytes = region->end - region->start - (region->count[2] - 1) * region->stride[2];
+	return weights_read_blocks(&sim->weights, region->start, region->end, block_bytes,
+				   block_stride) +
 	       (insn->weights.address - region->start);
 }
 

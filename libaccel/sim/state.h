@@ -43,6 +43,7 @@ struct sim {
 	int worker_count;
 
 	const struct sim_job *job;
+	struct crew *crew;
 	uint8_t *data;
 	struct weight_buffer weights;
 	int16_t tables[ODPU_ENGINE_COUNT][ODPU_TABLE_ENTRIES];
@@ -53,6 +54,9 @@ static inline bool sim_stopping(const struct sim *sim)
 	return sim->job->stop && atomic_load_explicit(sim->job->stop, memory_order_relaxed);
 }
 
+/* Calls `lead` on one of the pool's threads, while the others stand by for sim_parallel(). */
+void sim_with_crew(struct sim *sim, void (*lead)(struct sim *sim, struct sim_result *result),
+		   struct sim_result *result);
 /* How many threads are worth waking for about this many cycles of work. */
 int sim_threads_for(const struct sim *sim, double cycles);
 /* Runs tasks 0 to count - 1, or fewer if the job is stopped. */

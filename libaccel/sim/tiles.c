@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "libaccel/sim/tiles.h"
 
-#include <string.h>
-
 #include "compiler/base/util.h"
 #include "compiler/isa/isa.h"
 
@@ -46,25 +44,6 @@ int operand_limit(const struct odpu_operand *operand)
 	return operand->type == ODPU_U8 ? UINT8_MAX : -INT16_MIN;
 }
 
-static uint8_t *view_sum(const struct int_view *view, int row, int column, int channel)
-{
-	return view->data + row * view->row_stride + column * view->column_stride +
-	       (view->broadcast ? 0 : channel * sizeof(int64_t));
-}
-
-int64_t view_read_sum(const struct int_view *view, int row, int column, int channel)
-{
-	int64_t sum;
-
-	memcpy(&sum, view_sum(view, row, column, channel), sizeof(sum));
-	return odpu_wrap(sum);
-}
-
-static int64_t sums_get(const struct int_sums *sums, int position, int channel)
-{
-	return (int64_t)sums->high[position][channel] * 65536 + sums->low[position][channel];
-}
-
 static void fold_partial_sums(const struct tiling *tiling, const struct tile *tile,
 			      struct int_sums *sums)
 {
@@ -75,33 +54,10 @@ static void fold_partial_sums(const struct tiling *tiling, const struct tile *ti
 					      .column_stride = column_bytes,
 					      .type = ODPU_SUM };
 	const struct int_view view = tile_view(tiling->sim, &operand, tile);
-	const struct int_extent extent = tile->extent;
-	const bool max = insn->function == ODPU_FOLD_MAX;
 
-	for (int row = 0, p = 0; row < extent.rows; row++) {
-		for (int column = 0; column < extent.columns; column++, p++) {
-			for (int channel = 0; channel < extent.channels; channel++) {
-				int64_t partial = view_read_sum(&view, row, column, channel);
-				int64_t sum = sums_get(sums, p, channel);
-
-				sums_set(sums, p, channel,
-					 max ? max64(sum, (int16_t)partial) : sum + partial);
-			}
-		}
-	}
-}
-
-static void write_sums(struct int_extent extent, const struct int_sums *sums, struct int_view out)
-{
-	for (int row = 0, p = 0; row < extent.rows; row++) {
-		for (int column = 0; column < extent.columns; column++, p++) {
-			for (int channel = 0; channel < extent.channels; channel++) {
-				int64_t sum = sums_get(sums, p, channel);
-
-				memcpy(view_sum(&out, row, column, channel), &sum, sizeof(sum));
-			}
-		}
-	}
+	tiling->sim->kernels->load_sums(
+		tile->extent, &view, insn->function == ODPU_FOLD_MAX ? INT_LOAD_MAX : INT_LOAD_ADD,
+		sums);
 }
 
 static void run_group(const struct tiling *tiling, struct worker *worker, const struct tile *tile)
@@ -127,7 +83,7 @@ static void run_group(const struct tiling *tiling, struct worker *worker, const 
 	if (insn->has_partial)
 		fold_partial_sums(tiling, tile, sums);
 	if (insn->out.type == ODPU_SUM) {
-		write_sums(tile->extent, sums, stage.out);
+		sim->kernels->store_sums(tile->extent, sums, &stage.out);
 		return;
 	}
 	if (scaled) {

@@ -42,12 +42,5 @@ struct int_view tile_view(const struct sim *sim, const struct odpu_operand *oper
 			  const struct tile *tile);
 /* The greatest magnitude of a u8 or s16 operand. */
 int operand_limit(const struct odpu_operand *operand);
-int64_t view_read_sum(const struct int_view *view, int row, int column, int channel);
-
-static inline void sums_set(struct int_sums *sums, int position, int channel, int64_t sum)
-{
-	sums->low[position][channel] = (int32_t)(sum & 0xffff);
-	sums->high[position][channel] = (int32_t)(uint32_t)(sum >> 16);
-}
 
 #endif

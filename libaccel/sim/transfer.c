@@ -311,6 +311,16 @@ static uint8_t *map_region(const struct sim_job *job, const struct region *regio
 	return memory && bytes >= (uint64_t)(region->end - region->start) ? memory : NULL;
 }
 
+/* Whether a load fills a range of its buffer with one run, or with long ones in order. */
+static bool can_borrow(const struct transfer *transfer)
+{
+	const struct loop *loops = transfer->loops;
+
+	return loops[0].count == 1 ||
+	       (loops[1].count == 1 && loops[0].to == transfer->bytes &&
+		loops[0].from >= transfer->bytes && transfer->bytes >= ODPU_WEIGHT_ALIGN);
+}
+
 static void load(struct sim *sim, struct transfer *transfer, const struct footprint *footprint,
 		 struct sim_result *result)
 {
@@ -319,8 +329,10 @@ static void load(struct sim *sim, struct transfer *transfer, const struct footpr
 	const uint8_t *memory = map_region(sim->job, &footprint->reads[0], false);
 	uint8_t *chip = insn->buffer ? sim->weights.bytes : sim->data;
 
-	if (insn->buffer && memory && transfer->loops[0].count == 1) {
-		weights_borrow(&sim->weights, write->start, write->end, memory);
+	if (insn->buffer && memory && can_borrow(transfer)) {
+		weights_borrow(&sim->weights,
+			       (struct loan){ write->start, write->end, write->start,
+					      transfer->bytes, transfer->loops[0].from, memory });
 		return;
 	}
 	if (insn->buffer)

@@ -13,12 +13,30 @@ static int32_t loan_bytes(const struct loan *loan)
 
 static struct loan loan_part(const struct loan *loan, int64_t start, int64_t end)
 {
-	return (struct loan){ (int32_t)start, (int32_t)end, loan->memory + (start - loan->start) };
+	struct loan part = *loan;
+
+	part.start = (int32_t)start;
+	part.end = (int32_t)end;
+	return part;
+}
+
+static const uint8_t *loan_memory(const struct loan *loan, int32_t address)
+{
+	int32_t offset = address - loan->origin;
+
+	return loan->memory + (ptrdiff_t)(offset / loan->run) * loan->stride + offset % loan->run;
+}
+
+static int32_t rest_of_run(const struct loan *loan, int32_t address)
+{
+	return loan->run - (address - loan->origin) % loan->run;
 }
 
 static void copy_in(struct weight_buffer *buffer, struct loan loan)
 {
-	memcpy(buffer->bytes + loan.start, loan.memory, loan_bytes(&loan));
+	for (int32_t at = loan.start; at < loan.end; at += rest_of_run(&loan, at))
+		memcpy(buffer->bytes + at, loan_memory(&loan, at),
+		       min64(rest_of_run(&loan, at), loan.end - at));
 }
 
 /* When the list is full, the smallest loan is copied instead. */
@@ -63,10 +81,10 @@ static void cut(struct weight_buffer *buffer, int32_t start, int32_t end, bool k
 		add_loan(buffer, rests[--rest_count]);
 }
 
-void weights_borrow(struct weight_buffer *buffer, int32_t start, int32_t end, const uint8_t *memory)
+void weights_borrow(struct weight_buffer *buffer, struct loan loan)
 {
-	cut(buffer, start, end, false);
-	add_loan(buffer, (struct loan){ start, end, memory });
+	cut(buffer, loan.start, loan.end, false);
+	add_loan(buffer, loan);
 }
 
 void weights_settle(struct weight_buffer *buffer, int32_t start, int32_t end)
@@ -78,22 +96,35 @@ void weights_settle_memory(struct weight_buffer *buffer, const uint8_t *memory, 
 {
 	for (int i = buffer->loan_count - 1; i >= 0; i--) {
 		struct loan loan = buffer->loans[i];
-		uintptr_t start = (uintptr_t)loan.memory;
 
-		if (start < (uintptr_t)memory + bytes &&
-		    (uintptr_t)memory < start + loan_bytes(&loan)) {
+		if ((uintptr_t)loan.memory < (uintptr_t)memory + bytes &&
+		    (uintptr_t)memory <= (uintptr_t)loan_memory(&loan, loan.end - 1)) {
 			copy_in(buffer, loan);
 			buffer->loans[i] = buffer->loans[--buffer->loan_count];
 		}
 	}
 }
 
-const uint8_t *weights_read(struct weight_buffer *buffer, int32_t start, int32_t end)
+const uint8_t *weights_read_blocks(struct weight_buffer *buffer, int32_t start, int32_t end,
+				   int32_t bytes, int32_t *stride)
 {
 	for (int i = 0; i < buffer->loan_count; i++) {
-		if (buffer->loans[i].start <= start && end <= buffer->loans[i].end)
-			return loan_part(&buffer->loans[i], start, end).memory;
+		const struct loan *loan = &buffer->loans[i];
+
+		if (loan->start > start || end > loan->end)
+			continue;
+		if (end - start <= rest_of_run(loan, start))
+			return loan_memory(loan, start);
+		if (*stride == loan->run && bytes <= rest_of_run(loan, start)) {
+			*stride = loan->stride;
+			return loan_memory(loan, start);
+		}
 	}
 	weights_settle(buffer, start, end);
 	return buffer->bytes + start;
+}
+
+const uint8_t *weights_read(struct weight_buffer *buffer, int32_t start, int32_t end)
+{
+	return weights_read_blocks(buffer, start, end, end - start, &(int32_t){ 0 });
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The weight buffer. Most weights are read by one instruction and then overwritten, so a linear
- * load only borrows the memory that it names. The copy is made when something depends on it.
+ * The weight buffer. Most weights are read by one instruction and then overwritten, so a load that
+ * fills a range only borrows the memory that it names. The copy is made when something depends on
+ * it.
  */
 #ifndef LIBACCEL_SIM_WEIGHTS_H
 #define LIBACCEL_SIM_WEIGHTS_H
@@ -11,9 +12,13 @@
 
 #define WEIGHT_LOANS 32
 
-/* A range of the buffer whose contents are still in memory. Loans do not overlap. */
+/*
+ * A range of the buffer whose contents are still in memory. From `origin` on, each `run` bytes of
+ * the buffer are `stride` further on in memory. Loans do not overlap.
+ */
 struct loan {
 	int32_t start, end;
+	int32_t origin, run, stride;
 	const uint8_t *memory;
 };
 
@@ -23,14 +28,16 @@ struct weight_buffer {
 	int loan_count;
 };
 
-/* Loads [start, end) from memory that stays put until it is settled. */
-void weights_borrow(struct weight_buffer *buffer, int32_t start, int32_t end,
-		    const uint8_t *memory);
+/* The memory must stay put until it is settled. */
+void weights_borrow(struct weight_buffer *buffer, struct loan loan);
 /* Brings a range of `bytes` up to date, as it must be before it is written or the job ends. */
 void weights_settle(struct weight_buffer *buffer, int32_t start, int32_t end);
 /* Settles what is borrowed from memory that is about to change. */
 void weights_settle_memory(struct weight_buffer *buffer, const uint8_t *memory, size_t bytes);
 /* Where [start, end) can be read, until the next load or store. */
 const uint8_t *weights_read(struct weight_buffer *buffer, int32_t start, int32_t end);
+/* Likewise for blocks of `bytes` bytes. Changes the stride to the one between them there. */
+const uint8_t *weights_read_blocks(struct weight_buffer *buffer, int32_t start, int32_t end,
+				   int32_t bytes, int32_t *stride);
 
 #endif

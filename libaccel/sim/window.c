@@ -88,7 +88,7 @@ void sim_window(struct sim *sim, const struct odpu_insn *insn)
 		term *= term;
 	if (insn->function == ODPU_FOLD_WEIGHTED && taps) {
 		term *= insn->weights.wide ? -INT16_MIN : -INT8_MIN;
-		window.weights = patch_weights(sim, insn);
+		window.weights = patch_weights(sim, insn, &(int32_t){ 0 });
 	}
 	window.batch_taps = (int)min64(INT32_MAX / term, PASS_TAPS);
 	window.narrow = max || taps <= window.batch_taps;

@@ -43,7 +43,10 @@ static struct int_extent random_extent(struct trial *trial)
 
 static int element_bytes(const struct int_view *view)
 {
-	return view->type == ODPU_U8 ? 1 : view->type == ODPU_S16 ? 2 : 4;
+	return view->type == ODPU_U8	? 1
+	       : view->type == ODPU_S16 ? 2
+	       : view->type == ODPU_SUM ? 8
+					: 4;
 }
 
 static struct int_view random_view(struct trial *trial, struct int_extent extent, int type,
@@ -112,8 +115,8 @@ static int64_t expected_product(const struct int_taps *taps, const struct int_vi
 	int64_t sum = taps->initial[channel];
 
 	for (int tap = 0; tap < taps->rows * taps->columns; tap++) {
-		const uint8_t *weights =
-			taps->weights + channel / 16 * taps->weight_block + tap * taps->weight_column;
+		const uint8_t *weights = taps->weights + channel / 16 * taps->weight_block +
+					 tap * taps->weight_column;
 		int pixel = position + tap / taps->columns * 2 + tap % taps->columns;
 
 		for (int k = 0; k < depth; k++) {
@@ -236,6 +239,28 @@ static void test_reduce(struct trial *trial)
 	for (int c = 0; c < depth; c++)
 		sum = fold_one(fold, sum, value_at(&in, 0, c));
 	expect_equal(trial, sum, kernels(trial)->reduce(&in, depth, fold));
+}
+
+static void test_sums(struct trial *trial)
+{
+	const struct int_extent extent = random_extent(trial);
+	const int count = extent.rows * extent.columns * extent.channels;
+	const enum int_load how = pick(trial, INT_LOAD_SET, INT_LOAD_MAX);
+	struct int_sums *sums = guarded(trial, sizeof(*sums));
+	struct int_view views[3];
+
+	for (int i = 0; i < 3; i++)
+		views[i] = random_view(trial, extent, ODPU_SUM, false);
+	kernels(trial)->load_sums(extent, &views[0], INT_LOAD_SET, sums);
+	kernels(trial)->load_sums(extent, &views[1], how, sums);
+	kernels(trial)->store_sums(extent, sums, &views[2]);
+	for (int i = 0; i < count; i++) {
+		int64_t a = odpu_wrap(((const int64_t *)views[0].data)[i]);
+		int64_t b = odpu_wrap(((const int64_t *)views[1].data)[i]);
+		const int64_t results[] = { b, odpu_wrap(a + b), max64((int16_t)a, (int16_t)b) };
+
+		expect_equal(trial, results[how], ((const int64_t *)views[2].data)[i]);
+	}
 }
 
 /* Round multipliers make ties. */
@@ -362,7 +387,11 @@ static void test_output(struct trial *trial)
 }
 
 const struct kernel_test integer_tests[] = {
-	{ "integer igemm", test_igemm, 100 },	{ "integer window", test_window, 100 },
-	{ "integer map", test_map, 100 },	{ "integer reduce", test_reduce, 100 },
-	{ "integer output", test_output, 400 }, { NULL, NULL, 0 },
+	{ "integer igemm", test_igemm, 100 },
+	{ "integer window", test_window, 100 },
+	{ "integer map", test_map, 100 },
+	{ "integer reduce", test_reduce, 100 },
+	{ "integer sums", test_sums, 50 },
+	{ "integer output", test_output, 400 },
+	{ NULL, NULL, 0 },
 };

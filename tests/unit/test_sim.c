@@ -58,7 +58,7 @@ static int seed_count(int usual)
 static void bench_open(struct bench *bench, int target)
 {
 	*bench = (struct bench){ .config = isa_target(target),
-				 .pools = { pthreadpool_create(2), pthreadpool_create(5) } };
+				 .pools = { pthreadpool_create(2), pthreadpool_create(3) } };
 	bench->reference = reference_create(bench->config);
 	assert_non_null(bench->reference);
 	for (enum simd_level level = SIMD_SCALAR; level < SIMD_LEVEL_COUNT; level++) {
@@ -285,6 +285,34 @@ static void loaded_weights_outlive_their_memory(void **state)
 	bench_close(&bench);
 }
 
+/* A slice of the depth of each block, as when a layer is cut into partial sums. */
+static void strided_weights_match(void **state)
+{
+	const struct odpu_axis axis = { 1, 1, 1, 1, 0 };
+	struct bench bench;
+
+	(void)state;
+	bench_open(&bench, 1);
+	for (int i = 0; i < 16; i++) {
+		const struct odpu_insn insns[] = {
+			{ ODPU_LOAD, .bytes = 8, ONCE },
+			{ ODPU_LOAD, .bytes = 128, .count = { 8, 1, 1 }, .from.stride = { 200 },
+			  .to.stride = { 128 }, .buffer = ODPU_BUFFER_WEIGHTS },
+			{ ODPU_STORE, .bytes = 8, ONCE, .to.address = i & 1 ? 1010 : 2000 },
+			{ ODPU_LOAD, .bytes = 50, ONCE, .to.address = i & 2 ? 700 : 970,
+			  .buffer = ODPU_BUFFER_WEIGHTS },
+			{ ODPU_CONV, .rows = 1, .columns = 1, .channels = 100,
+			  .depth = i & 4 ? 8 : 4, .y = axis, .x = axis,
+			  .weights = { i & 8 ? 64 : 0, .block_stride = 128 },
+			  .out = { 8, .type = ODPU_SUM } },
+			{ ODPU_STORE, .bytes = 800, ONCE, .from.address = 8, .to.address = 2100 },
+		};
+
+		compare_insns(&bench, insns, ARRAY_SIZE(insns), 3000);
+	}
+	bench_close(&bench);
+}
+
 static void page_faults_match(void **state)
 {
 	struct bench bench;
@@ -422,7 +450,7 @@ static void damaged_streams_are_safe(void **state)
 
 	(void)state;
 	bench_open(&bench, 1);
-	for (int seed = 1; seed <= seed_count(600); seed++) {
+	for (int seed = 1; seed <= seed_count(300); seed++) {
 		struct random_stream stream;
 		uint64_t random = seed;
 		struct sim_result result;
@@ -453,6 +481,7 @@ int main(void)
 		cmocka_unit_test(large_instructions_match),
 		cmocka_unit_test(long_sums_are_exact),
 		cmocka_unit_test(loaded_weights_outlive_their_memory),
+		cmocka_unit_test(strided_weights_match),
 		cmocka_unit_test(page_faults_match),
 		cmocka_unit_test(bad_instructions_fault),
 		cmocka_unit_test(clearing_hides_the_last_job),

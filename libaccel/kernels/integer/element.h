@@ -130,4 +130,57 @@ static void UKERNEL(s32_s48_widen)(struct int_extent extent, int32_t (*terms)[IN
 	}
 }
 
+typedef uint64_t stored_sum __attribute__((aligned(1), may_alias));
+
+INLINE uint64_t join_sum(int32_t high, int32_t low)
+{
+	return (uint64_t)high << 16 | (uint32_t)low;
+}
+
+INLINE void load_sums(struct int_extent extent, struct int_view from, int step, enum int_load how,
+		      struct int_sums *sums)
+{
+	for (int row = 0, p = 0; row < extent.rows; row++) {
+		for (int column = 0; column < extent.columns; column++, p++) {
+			const stored_sum *in = (const stored_sum *)view_at(&from, row, column);
+			int32_t *low = sums->low[p], *high = sums->high[p];
+
+#pragma omp simd
+			for (int i = 0; i < extent.channels; i++) {
+				uint64_t sum = in[i * step];
+
+				if (how == INT_LOAD_ADD)
+					sum += join_sum(high[i], low[i]);
+				else if (how == INT_LOAD_MAX)
+					sum = max64((int16_t)sum, (int16_t)low[i]);
+				low[i] = (int32_t)(sum & 0xffff);
+				high[i] = (int32_t)(sum >> 16);
+			}
+		}
+	}
+}
+
+static void UKERNEL(s48_load)(struct int_extent extent, const struct int_view *from,
+			      enum int_load how, struct int_sums *sums)
+{
+	if (how == INT_LOAD_ADD && !from->broadcast)
+		load_sums(extent, *from, 1, INT_LOAD_ADD, sums);
+	else
+		load_sums(extent, *from, !from->broadcast, how, sums);
+}
+
+static void UKERNEL(s48_store)(struct int_extent extent, const struct int_sums *sums,
+			       const struct int_view *to)
+{
+	for (int row = 0, p = 0; row < extent.rows; row++) {
+		for (int column = 0; column < extent.columns; column++, p++) {
+			stored_sum *out = (stored_sum *)view_at(to, row, column);
+
+#pragma omp simd
+			for (int i = 0; i < extent.channels; i++)
+				out[i] = join_sum(sums->high[p][i], sums->low[p][i]);
+		}
+	}
+}
+
 #endif

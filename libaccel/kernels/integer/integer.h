@@ -45,7 +45,7 @@ struct int_view {
 struct int_records {
 	alignas(INT_VECTOR_BYTES) int32_t lanes[17 * INT_GROUP];
 	int64_t largest_bias; /* in magnitude */
-	bool regular; /* see rescale.h */
+	bool regular;	      /* see rescale.h */
 };
 
 struct int_stage {
@@ -62,6 +62,13 @@ enum int_part {
 	INT_PART_WHOLE, /* of an int8 */
 	INT_PART_LOW,	/* of an int16, unsigned */
 	INT_PART_HIGH
+};
+
+/* How an operand of sums meets those in a tile. */
+enum int_load {
+	INT_LOAD_SET,
+	INT_LOAD_ADD,
+	INT_LOAD_MAX /* of its low 16 bits */
 };
 
 /* The same box of taps at each of several positions. The caller sees that the sums fit. */
@@ -106,6 +113,11 @@ struct int_kernels {
 	/* Adds narrow terms, shifted left by 0 or 8, to wide sums; or starts them, if `first`. */
 	void (*widen)(struct int_extent extent, int32_t (*terms)[INT_GROUP], int shift, bool first,
 		      struct int_sums *sums);
+	/* Wide sums from and to operands of type `sum`. */
+	void (*load_sums)(struct int_extent extent, const struct int_view *from, enum int_load how,
+			  struct int_sums *sums);
+	void (*store_sums)(struct int_extent extent, const struct int_sums *sums,
+			   const struct int_view *to);
 
 	/* With a stride of 0, every channel has the same record. */
 	void (*unpack_records)(const uint8_t *records, size_t stride, int channels,
