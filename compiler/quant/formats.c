@@ -8,12 +8,14 @@
 #include "compiler/quant/tune.h"
 
 /* Sixteen bits can spare some for inputs that go further than any sample did. */
-#define WIDE_HEADROOM 2.0f
-#define WIDE_LEAST_SHARE 0.125f
-/* Scales per channel go only this far, as an exponent, from the tensor's towards their own. */
-#define CHANNEL_INDEPENDENCE TUNE("CI", 0.85f)
+#define WIDE_HEADROOM TUNE("WH", 3)
+#define WIDE_CHANNEL_HEADROOM 16
+/* By this share the rounding noise may grow, to give faint channels room for surprises. */
+#define INSURANCE TUNE("IN", 0.5f)
+#define LEAST_ACTIVITY TUNE("LA", 0.25)
 #define LEAST_SHARE (1.0f / 4096)
 #define LEAST_REACH 1e-20f
+#define LEAST_WEIGHT 1e-200
 
 struct slot {
 	float reach[SIDE_COUNT];
@@ -24,7 +26,7 @@ struct chooser {
 	struct plan *plan;
 	struct arena arena;
 	struct slot *slots;
-	float **zero_point_costs; /* by family */
+	double **zero_point_costs; /* by family */
 };
 
 bool format_equal(const struct format *a, const struct format *b)
@@ -62,12 +64,42 @@ static float side_limit(const struct plan *plan, const struct tensor *tensor, en
 	return fmaxf(side == SIDE_BELOW ? -activation->bounds.low : activation->bounds.high, 0);
 }
 
+static double noise_weight(const struct plan *plan, const struct tensor *tensor, int channel)
+{
+	return importance_of(plan, tensor, channel) *
+	       fmax(statistics_activity(activation_of(plan, tensor)->statistics, channel),
+		    LEAST_ACTIVITY);
+}
+
+/*
+ * A few dozen samples miss what a rarely used channel can do. So every channel's range grows, by
+ * as much as adds the same small amount of noise, but never past the tensor's. Returns that.
+ */
+static float insure(const struct plan *plan, const struct tensor *tensor, enum side side, float *reach)
+{
+	int channels = activation_of(plan, tensor)->channels;
+	double premium = 0;
+	float furthest = 0;
+
+	for (int i = 0; i < channels; i++) {
+		reach[i] = fminf(reach[i], side_limit(plan, tensor, side, i));
+		furthest = fmaxf(furthest, reach[i]);
+		premium += noise_weight(plan, tensor, i) * reach[i] * reach[i] * INSURANCE / channels;
+	}
+	for (int i = 0; i < channels; i++) {
+		double insured = sqrt((double)reach[i] * reach[i] + premium / noise_weight(plan, tensor, i));
+
+		reach[i] = fmaxf((float)fmin(insured, furthest), furthest * LEAST_SHARE);
+	}
+	return furthest;
+}
+
 static void gather_side(struct chooser *chooser, const struct tensor *tensor, enum side side,
 			float *reach)
 {
 	const struct plan *plan = chooser->plan;
 	const struct statistics *statistics = activation_of(plan, tensor)->statistics;
-	float peak = statistics_peak(statistics, side), furthest = 0;
+	float peak = statistics_peak(statistics, side), furthest;
 	float both = peak + statistics_peak(statistics, side == SIDE_BELOW ? SIDE_ABOVE : SIDE_BELOW);
 	bool wide = family_of(plan, tensor)->wide;
 
@@ -75,17 +107,17 @@ static void gather_side(struct chooser *chooser, const struct tensor *tensor, en
 		return;
 	statistics_reach(statistics, side, (double)NARROW_MAX * peak / both,
 			 wide ? 1 : chooser->slots[slot_of(plan, tensor, 0)].sharers, reach);
-	for (int i = 0; i < statistics->channels; i++)
-		furthest = fmaxf(furthest, fminf(reach[i], side_limit(plan, tensor, side, i)));
+	furthest = insure(plan, tensor, side, reach);
 	for (int i = 0; i < statistics->channels; i++) {
 		float *shared = &chooser->slots[slot_of(plan, tensor, i)].reach[side];
-		float share = fmaxf(reach[i] / furthest, LEAST_SHARE), own;
+		float limit = side_limit(plan, tensor, side, i), own = reach[i];
 
 		if (wide)
-			own = WIDE_HEADROOM * furthest * fmaxf(share, WIDE_LEAST_SHARE);
-		else
-			own = furthest * powf(share, CHANNEL_INDEPENDENCE);
-		*shared = fmaxf(*shared, fminf(own, side_limit(plan, tensor, side, i)));
+			own = fminf(WIDE_CHANNEL_HEADROOM * own, WIDE_HEADROOM * furthest);
+		/* Such as a score, of a class that no sample showed. */
+		if (wide && limit <= 1)
+			own = limit;
+		*shared = fmaxf(*shared, fminf(own, limit));
 	}
 }
 
@@ -98,24 +130,24 @@ static float narrow_scale(const struct slot *slot, int zero_point)
 		     above / fmaxf((float)(NARROW_MAX - zero_point), 0.5f));
 }
 
-/* Adds the tensor's rounding noise, relative to its range, under each zero point. */
+/* Adds the tensor's rounding noise under each zero point. */
 static bool add_zero_point_costs(struct chooser *chooser, const struct tensor *tensor)
 {
 	const struct activation *activation = activation_of(chooser->plan, tensor);
-	float **costs = &chooser->zero_point_costs[activation->family];
-	float range = statistics_peak(activation->statistics, SIDE_BELOW) +
-		      statistics_peak(activation->statistics, SIDE_ABOVE);
+	double **costs = &chooser->zero_point_costs[activation->family];
+	
 	int stride = activation->channels / 128 + 1;
 
 	if (!*costs)
-		*costs = arena_alloc(&chooser->arena, NARROW_MAX + 1, sizeof(float));
-	for (int i = 0; *costs && range > 0 && i < activation->channels; i += stride) {
+		*costs = arena_alloc(&chooser->arena, NARROW_MAX + 1, sizeof(double));
+	for (int i = 0; *costs && i < activation->channels; i += stride) {
 		const struct slot *slot = &chooser->slots[slot_of(chooser->plan, tensor, i)];
+		double weight = (noise_weight(chooser->plan, tensor, i) + LEAST_WEIGHT) * stride;
 
 		for (int zero_point = 0; zero_point <= NARROW_MAX; zero_point++) {
-			float step = narrow_scale(slot, zero_point) / range;
+			double step = narrow_scale(slot, zero_point);
 
-			(*costs)[zero_point] += step * step * (float)stride;
+			(*costs)[zero_point] += weight * step * step;
 		}
 	}
 	return *costs;
@@ -124,7 +156,7 @@ static bool add_zero_point_costs(struct chooser *chooser, const struct tensor *t
 static int best_zero_point(const struct chooser *chooser, const struct tensor *tensor)
 {
 	const struct activation *family = family_of(chooser->plan, tensor);
-	const float *costs = chooser->zero_point_costs[family->family];
+	const double *costs = chooser->zero_point_costs[family->family];
 	int best = 0;
 
 	if (family->wide)
@@ -170,7 +202,7 @@ static bool choose(struct chooser *chooser)
 
 	chooser->slots = arena_alloc(&chooser->arena, plan->slot_count, sizeof(struct slot));
 	chooser->zero_point_costs =
-		arena_alloc(&chooser->arena, plan->graph->tensors.count, sizeof(float *));
+		arena_alloc(&chooser->arena, plan->graph->tensors.count, sizeof(double *));
 	if (chooser->arena.failed)
 		return false;
 	for_each_tensor(tensor, plan->graph) {

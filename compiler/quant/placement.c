@@ -38,6 +38,15 @@ int data_input_count(const struct node *node)
 	return rule == DEVICE_MATMUL || rule == DEVICE_ARITHMETIC ? 2 : 1;
 }
 
+bool leaves_device(const struct tensor *tensor)
+{
+	bool read = tensor->is_output;
+
+	for_each_use(use, tensor)
+		read |= !use->node->on_device && use->node->op != OP_SHAPE && use->node->op != OP_SIZE;
+	return read && made_on_device(tensor);
+}
+
 void send_to_cpu(struct plan *plan, struct node *node, const char *reason)
 {
 	plan->stale |= node->on_device;

@@ -119,6 +119,7 @@ struct plan {
 	struct layer **layer_of;	/* by node id; NULL on the CPU */
 	int *slots;			/* a union-find forest of channels that share a scale */
 	int slot_count;
+	double *importance; /* by slot */
 	bool stale; /* a node has been sent to the CPU since the layers were formed */
 };
 
@@ -185,6 +186,8 @@ void send_to_cpu(struct plan *plan, struct node *node, const char *reason);
 int data_input_count(const struct node *node);
 /* True for the operators that keep their input's stored values. */
 bool node_is_move(const struct node *node);
+/* Made on the device, and an output or read by the CPU. */
+bool leaves_device(const struct tensor *tensor);
 /* The length of the last axis, or UNKNOWN. */
 int64_t last_dim(const struct tensor *tensor);
 bool is_last_axis(const struct tensor *tensor, int64_t axis);
@@ -215,6 +218,11 @@ int form_families(struct plan *plan, struct error *error);
 struct activation *family_of(const struct plan *plan, const struct tensor *tensor);
 int slot_of(const struct plan *plan, const struct tensor *tensor, int channel);
 
+/* importance.c */
+int weigh_channels(struct plan *plan, struct error *error);
+/* What a unit of noise variance in the channel costs, relative to the tensor's other channels. */
+double importance_of(const struct plan *plan, const struct tensor *tensor, int channel);
+
 /* formats.c: from the statistics and each family's width. */
 int choose_formats(struct plan *plan, struct error *error);
 bool format_equal(const struct format *a, const struct format *b);
@@ -225,6 +233,8 @@ struct interval format_steps(const struct format *format);
 void filter_describe(const struct node *node, struct filter *filter);
 int64_t filter_depth(const struct filter *filter);
 int64_t filter_channels(const struct filter *filter);
+/* The first weight of an output channel. */
+const float *filter_weights(const struct filter *filter, int64_t channel);
 /* Fills in the filter's sums, and `weights` in the order of integer_pack_matrix(). */
 int filter_round(const struct plan *plan, const struct layer *layer, int16_t *weights, struct error *error);
 

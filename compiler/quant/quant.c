@@ -63,7 +63,10 @@ static int attempt(struct plan *plan, const struct calibration *calibration, str
 	}
 	if (!plan->stale)
 		TRY(make_tables(plan, error));
-	return plan->stale ? 0 : choose_precision(&trial, result, error);
+	if (plan->stale)
+		return 0;
+	TRY(weigh_channels(plan, error));
+	return choose_precision(&trial, result, error);
 }
 
 int graph_quantise(struct graph *graph, const struct calibration *calibration,

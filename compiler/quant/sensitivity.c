@@ -128,11 +128,14 @@ static void add_activation(struct prober *prober, const struct candidates *candi
 	if (!activation->is_source || !candidate || tensor->data || prober->activation_at[tensor->id])
 		return;
 	for (int i = 0; i < activation->channels; i++) {
-		noise += pow(format_scale(&activation->format, i), 2) / 12;
-		signal += statistics_variance(activation->statistics, i);
+		double importance = importance_of(prober->trial->plan, tensor, i);
+
+		noise += importance * statistics_activity(activation->statistics, i) *
+			 pow(format_scale(&activation->format, i), 2) / 12;
+		signal += importance * statistics_variance(activation->statistics, i);
 	}
 	prober->activation_at[tensor->id] = add_place(prober, tensor, candidate);
-	prober->activation_at[tensor->id]->ratio = noise / (signal + noise);
+	prober->activation_at[tensor->id]->ratio = noise > 0 ? noise / (signal + noise) : 0;
 }
 
 static void add_weights(struct prober *prober, const struct layer *layer, struct candidate *candidate)
@@ -149,8 +152,8 @@ static void add_weights(struct prober *prober, const struct layer *layer, struct
 		double gain = layer_affine(layer, i)->gain;
 
 		place->deviations[i] = gain != 0 ? (float)(sqrt(sum->noise) / gain) : 0;
-		noise += sum->noise;
-		signal += sum->power;
+		noise += importance_of(prober->trial->plan, layer->output, i) * sum->noise;
+		signal += importance_of(prober->trial->plan, layer->output, i) * sum->power;
 	}
 	place->ratio = noise > 0 ? noise / (signal + noise) : 0;
 }

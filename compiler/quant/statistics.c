@@ -12,7 +12,7 @@
 #define BLOCK_ROWS 1024 /* few enough for float sums */
 
 struct block {
-	float sum[BLOCK_CHANNELS], squares[BLOCK_CHANNELS];
+	float sum[BLOCK_CHANNELS], squares[BLOCK_CHANNELS], nonzero[BLOCK_CHANNELS];
 	float low[BLOCK_CHANNELS], high[BLOCK_CHANNELS];
 };
 
@@ -34,6 +34,7 @@ static inline void add_lanes(struct block *restrict block, const float *restrict
 
 		block->sum[i] += row[i];
 		block->squares[i] += row[i] * row[i];
+		block->nonzero[i] += row[i] != 0 ? 1.0f : 0.0f;
 		block->low[i] = row[i] < block->low[i] ? row[i] : block->low[i];
 		block->high[i] = row[i] > block->high[i] ? row[i] : block->high[i];
 	}
@@ -79,7 +80,8 @@ void statistics_add(struct statistics *statistics, const float *data, int64_t co
 			for (int i = 0; i < width; i++) {
 				of[i].sum += block.sum[i];
 				of[i].squares += block.squares[i];
-				block.sum[i] = block.squares[i] = 0;
+				of[i].nonzero += block.nonzero[i];
+				block.sum[i] = block.squares[i] = block.nonzero[i] = 0;
 			}
 		}
 		for (int i = 0; i < width; i++) {
@@ -106,9 +108,18 @@ double statistics_mean(const struct statistics *statistics, int64_t channel)
 double statistics_variance(const struct statistics *statistics, int64_t channel)
 {
 	double mean = statistics_mean(statistics, channel);
-	double squares = channel_of(statistics, channel)->squares;
 
-	return fmax(squares / (double)max64(statistics->rows, 1) - mean * mean, 0);
+	return fmax(statistics_mean_square(statistics, channel) - mean * mean, 0);
+}
+
+double statistics_mean_square(const struct statistics *statistics, int64_t channel)
+{
+	return channel_of(statistics, channel)->squares / (double)max64(statistics->rows, 1);
+}
+
+double statistics_activity(const struct statistics *statistics, int64_t channel)
+{
+	return channel_of(statistics, channel)->nonzero / (double)max64(statistics->rows, 1);
 }
 
 float statistics_peak(const struct statistics *statistics, enum side side)

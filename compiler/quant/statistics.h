@@ -19,7 +19,7 @@ struct tail {
 };
 
 struct channel_statistics {
-	double sum, squares;
+	double sum, squares, nonzero;
 	struct tail tails[SIDE_COUNT];
 };
 
@@ -35,6 +35,9 @@ void statistics_add(struct statistics *statistics, const float *data, int64_t co
 
 double statistics_mean(const struct statistics *statistics, int64_t channel);
 double statistics_variance(const struct statistics *statistics, int64_t channel);
+double statistics_mean_square(const struct statistics *statistics, int64_t channel);
+/* The share of values that are not zero, and so have a rounding error. */
+double statistics_activity(const struct statistics *statistics, int64_t channel);
 /* The furthest that any channel reached. */
 float statistics_peak(const struct statistics *statistics, enum side side);
 

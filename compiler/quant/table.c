@@ -11,6 +11,7 @@
 #define RESULT_HEADROOM 4.0f
 #define FLAT 2e-5 /* of the function's range */
 #define UNCALIBRATED_REACH 4096.0
+#define LOGIT_REACH 8.0
 #define TRIM_ROUNDS 3
 
 struct domain {
@@ -141,6 +142,12 @@ static int make_table(struct plan *plan, struct layer *layer, struct error *erro
 	struct table *table = layer->table;
 
 	known_range(plan, layer->output, RESULT_HEADROOM, &sampler.limits);
+	/* A score must be able to reach 1, even if no sample came near. */
+	if (!activation_of(plan, layer->output)->has_own_format) {
+		sampler.limits = (struct interval){ fminf(sampler.limits.low, -1), fmaxf(sampler.limits.high, 1) };
+		domain = (struct domain){ fmin(domain.low, -fmin(domain.high, LOGIT_REACH)),
+					  fmax(domain.high, fmin(-domain.low, LOGIT_REACH)) };
+	}
 	if (exact) {
 		/* One knot for each stored value. */
 		table->step = argument->format.quant.scales[0] / SEGMENT_STEPS;

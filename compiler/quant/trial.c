@@ -240,7 +240,7 @@ void measure_constants(struct plan *plan)
 static void choose_watched(struct plan *plan, bool *watched)
 {
 	for_each_tensor(tensor, plan->graph)
-		if (activation_of(plan, tensor)->is_source)
+		if (activation_of(plan, tensor)->is_source || leaves_device(tensor))
 			watch(plan, tensor, watched);
 	for_each_layer(layer, plan) {
 		if (layer->kind == LAYER_MOVE)

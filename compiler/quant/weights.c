@@ -36,6 +36,13 @@ int64_t filter_channels(const struct filter *filter)
 	return filter->extent.groups * filter->extent.outputs;
 }
 
+const float *filter_weights(const struct filter *filter, int64_t channel)
+{
+	return (const float *)filter->tensor->data +
+	       channel / filter->extent.outputs * filter->group_stride +
+	       channel % filter->extent.outputs * filter->output_stride;
+}
+
 static void describe_conv(const struct node *node, struct filter *filter)
 {
 	const struct shape *shape = &filter->tensor->shape;
@@ -95,9 +102,7 @@ static void describe_inputs(struct row *row, const struct activation *input, int
 /* Returns the largest magnitude. */
 static float load_row(struct row *row, const struct filter *filter, int64_t channel)
 {
-	const float *source = (const float *)filter->tensor->data +
-			      channel / filter->extent.outputs * filter->group_stride +
-			      channel % filter->extent.outputs * filter->output_stride;
+	const float *source = filter_weights(filter, channel);
 	float peak = 0;
 
 	for (int64_t tap = 0; tap < row->taps; tap++) {
