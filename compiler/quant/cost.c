@@ -84,6 +84,8 @@ static double layer_cycles(const struct trial *trial, const struct layer *layer)
 		busy += layer_macs(trial, layer) * width(plan, layer->input) *
 			width(plan, layer->operand) / config->matrix_depth /
 			config->matrix_channels;
+	if (layer->pair && layer->pair->chosen)
+		busy += LAYER_OVERHEAD + 2 * outputs / config->lanes;
 	return LAYER_OVERHEAD + busy +
 	       EXPOSED_TRAFFIC * bytes * 10 / config->memory_bytes_per_10_cycles;
 }
@@ -113,6 +115,7 @@ void estimate_cycles(const struct trial *trial, struct candidates *candidates)
 			continue;
 		candidates->cycles += layer_cycles(trial, layer);
 		charge(trial, layer, candidates->of_weights[layer->first->id]);
+		charge(trial, layer, candidates->of_table[layer->first->id]);
 		for (int i = layer_reads(layer, tensors + 1); i >= 0; i--)
 			charge(trial, layer,
 			       candidates

@@ -12,13 +12,41 @@
 /* Room for values 128 deviations from the mean, with rounding noise at -59 dB. */
 #define LEAST_FRACTION_BITS 8
 
+/* Ends `node` with the pair's first table, and returns a new node that has the second. */
+static struct node *add_table_pair(struct emitter *emitter, const struct layer *layer,
+				   struct node *node, const struct rounded_channel *sums, int count)
+{
+	const struct format between = { DTYPE_INT16, { 1, &(float){ 1 }, 0 } };
+	const char *name = derived_name(emitter, node->name, "stretched");
+	struct graph *graph = emitter->graph;
+	struct layer first = *layer;
+	const struct layer second = { .affine_count = 1,
+				      .affine = &(struct channel_affine){ .gain = 1 },
+				      .clamp = layer->clamp,
+				      .table = &layer->pair->function };
+
+	first.table = &layer->pair->stretch;
+	stage_emit(emitter->plan, &first, &between, sums, count, graph, node);
+	node_set_output(node, 0, set_format(graph, graph_add_tensor(graph, name), &between));
+	node = add_device_node(emitter, OP_Q_ELEMENT, layer->last->name, node->outputs[0], NULL);
+	attr_set_string(graph, node, "function", "copy");
+	if (node)
+		stage_emit(emitter->plan, &second, format_of(emitter, layer->output),
+			   &(struct rounded_channel){ .unit = 1 }, 1, graph, node);
+	return node;
+}
+
 static void finish_node(struct emitter *emitter, const struct layer *layer, struct node *node,
 			const struct rounded_channel *sums, int64_t count)
 {
 	if (!node)
 		return;
 	node_set_input(node, Q_ADDEND, twin_of(emitter, layer->addend));
-	stage_emit(emitter->plan, layer, sums, (int)count, emitter->graph, node);
+	if (layer->pair && layer->pair->chosen)
+		node = add_table_pair(emitter, layer, node, sums, (int)count);
+	else
+		stage_emit(emitter->plan, layer, format_of(emitter, layer->output), sums, (int)count,
+			   emitter->graph, node);
 	add_output(emitter, node, 0, layer->output);
 }
 

@@ -26,6 +26,11 @@ int slot_of(const struct plan *plan, const struct tensor *tensor, int channel)
 	return forest_root(plan->slots, activation_of(plan, tensor)->first_slot + channel);
 }
 
+bool has_one_scale(const struct plan *plan, const struct tensor *tensor)
+{
+	return slot_of(plan, tensor, 0) == slot_of(plan, tensor, activation_of(plan, tensor)->channels - 1);
+}
+
 static void use_one_scale(struct plan *plan, const struct tensor *tensor)
 {
 	const struct activation *activation = activation_of(plan, tensor);
@@ -146,12 +151,21 @@ static void tie_move(struct ties *ties, const struct node *node)
 		tie(ties, output, input, keeps_channels(node) ? 0 : NOT_ALIGNED);
 }
 
+/* The largest of some stored values is one of them, and needs no rounding. */
+static bool is_plain_maximum(const struct layer *layer)
+{
+	return layer->kind == LAYER_POOL && layer->first == layer->last &&
+	       strcmp(layer->function, "max") == 0;
+}
+
 static void tie_layer(struct ties *ties, const struct layer *layer)
 {
 	struct plan *plan = ties->plan;
 
 	if (layer->kind == LAYER_MOVE) {
 		tie_move(ties, layer->first);
+	} else if (is_plain_maximum(layer)) {
+		tie(ties, layer->output, layer->input, 0);
 	} else if (layer->kind == LAYER_MATMUL || layer->kind == LAYER_ATTENTION) {
 		use_one_scale(plan, layer->input);
 		use_one_scale(plan, layer->operand);
@@ -172,7 +186,8 @@ static bool is_source(const struct plan *plan, const struct tensor *tensor)
 {
 	const struct node *node = tensor->producer;
 
-	if (!made_on_device(tensor) || !node_is_move(node) ||
+	if (!made_on_device(tensor) ||
+	    !(node_is_move(node) || is_plain_maximum(plan->layer_of[node->id])) ||
 	    (node->op == OP_PAD && !pads_with_zero(node)))
 		return true;
 	for (int i = 0; i < data_input_count(node); i++)

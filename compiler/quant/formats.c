@@ -1,25 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* Scales and zero points, from the calibrated reach of each family's sources. */
-#include <float.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "compiler/quant/plan.h"
-#include "compiler/quant/tune.h"
 
 /* Sixteen bits can spare some for inputs that go further than any sample did. */
-#define WIDE_HEADROOM TUNE("WH", 3)
+#define WIDE_HEADROOM 4
 #define WIDE_CHANNEL_HEADROOM 16
-/* By this share the rounding noise may grow, to give faint channels room for surprises. */
-#define INSURANCE TUNE("IN", 0.5f)
-#define LEAST_ACTIVITY TUNE("LA", 0.25)
-#define LEAST_SHARE (1.0f / 4096)
 #define LEAST_REACH 1e-20f
-#define LEAST_WEIGHT 1e-200
 
 struct slot {
 	float reach[SIDE_COUNT];
-	int sharers;
 };
 
 struct chooser {
@@ -49,74 +40,23 @@ struct interval format_steps(const struct format *format)
 	return (struct interval){ -zero_point, NARROW_MAX - zero_point };
 }
 
-/* How far a side can go at all. An input that meets its extreme again and again is a picture. */
-static float side_limit(const struct plan *plan, const struct tensor *tensor, enum side side,
-			int channel)
-{
-	const struct activation *activation = activation_of(plan, tensor);
-	const struct tail *tail = &activation->statistics->of[channel].tails[side];
-	const struct node *producer = tensor->producer;
-
-	if (producer && producer->op == OP_TRANSPOSE)
-		tensor = producer->inputs[0];
-	if (tensor->data || (tensor->is_input && tail->peak_hits > 2))
-		return tail->peak;
-	return fmaxf(side == SIDE_BELOW ? -activation->bounds.low : activation->bounds.high, 0);
-}
-
-static double noise_weight(const struct plan *plan, const struct tensor *tensor, int channel)
-{
-	return importance_of(plan, tensor, channel) *
-	       fmax(statistics_activity(activation_of(plan, tensor)->statistics, channel),
-		    LEAST_ACTIVITY);
-}
-
-/*
- * A few dozen samples miss what a rarely used channel can do. So every channel's range grows, by
- * as much as adds the same small amount of noise, but never past the tensor's. Returns that.
- */
-static float insure(const struct plan *plan, const struct tensor *tensor, enum side side, float *reach)
-{
-	int channels = activation_of(plan, tensor)->channels;
-	double premium = 0;
-	float furthest = 0;
-
-	for (int i = 0; i < channels; i++) {
-		reach[i] = fminf(reach[i], side_limit(plan, tensor, side, i));
-		furthest = fmaxf(furthest, reach[i]);
-		premium += noise_weight(plan, tensor, i) * reach[i] * reach[i] * INSURANCE / channels;
-	}
-	for (int i = 0; i < channels; i++) {
-		double insured = sqrt((double)reach[i] * reach[i] + premium / noise_weight(plan, tensor, i));
-
-		reach[i] = fmaxf((float)fmin(insured, furthest), furthest * LEAST_SHARE);
-	}
-	return furthest;
-}
-
 static void gather_side(struct chooser *chooser, const struct tensor *tensor, enum side side,
 			float *reach)
 {
 	const struct plan *plan = chooser->plan;
 	const struct statistics *statistics = activation_of(plan, tensor)->statistics;
-	float peak = statistics_peak(statistics, side), furthest;
-	float both = peak + statistics_peak(statistics, side == SIDE_BELOW ? SIDE_ABOVE : SIDE_BELOW);
-	bool wide = family_of(plan, tensor)->wide;
+	float peak = statistics_peak(statistics, side);
 
 	if (peak == 0)
 		return;
-	statistics_reach(statistics, side, (double)NARROW_MAX * peak / both,
-			 wide ? 1 : chooser->slots[slot_of(plan, tensor, 0)].sharers, reach);
-	furthest = insure(plan, tensor, side, reach);
+	choose_reach(plan, tensor, side, reach);
 	for (int i = 0; i < statistics->channels; i++) {
 		float *shared = &chooser->slots[slot_of(plan, tensor, i)].reach[side];
-		float limit = side_limit(plan, tensor, side, i), own = reach[i];
+		float limit = reach_limit(plan, tensor, side, i), own = reach[i];
 
-		if (wide)
-			own = fminf(WIDE_CHANNEL_HEADROOM * own, WIDE_HEADROOM * furthest);
-		/* Such as a score, of a class that no sample showed. */
-		if (wide && limit <= 1)
-			own = limit;
+		/* A score gets its whole range, also for a class that no sample showed. */
+		if (family_of(plan, tensor)->wide)
+			own = limit <= 1 ? limit : fminf(WIDE_CHANNEL_HEADROOM * own, WIDE_HEADROOM * peak);
 		*shared = fmaxf(*shared, fminf(own, limit));
 	}
 }
@@ -142,7 +82,7 @@ static bool add_zero_point_costs(struct chooser *chooser, const struct tensor *t
 		*costs = arena_alloc(&chooser->arena, NARROW_MAX + 1, sizeof(double));
 	for (int i = 0; *costs && i < activation->channels; i += stride) {
 		const struct slot *slot = &chooser->slots[slot_of(chooser->plan, tensor, i)];
-		double weight = (noise_weight(chooser->plan, tensor, i) + LEAST_WEIGHT) * stride;
+		double weight = noise_weight(chooser->plan, tensor, i) * stride;
 
 		for (int zero_point = 0; zero_point <= NARROW_MAX; zero_point++) {
 			double step = narrow_scale(slot, zero_point);
@@ -205,12 +145,6 @@ static bool choose(struct chooser *chooser)
 		arena_alloc(&chooser->arena, plan->graph->tensors.count, sizeof(double *));
 	if (chooser->arena.failed)
 		return false;
-	for_each_tensor(tensor, plan->graph) {
-		const struct activation *activation = activation_of(plan, tensor);
-
-		for (int i = 0; activation->is_source && i < activation->channels; i++)
-			chooser->slots[slot_of(plan, tensor, i)].sharers++;
-	}
 	for_each_tensor(tensor, plan->graph)
 		for (int side = 0; activation_of(plan, tensor)->is_source && side < SIDE_COUNT; side++)
 			gather_side(chooser, tensor, side, reach);

@@ -70,6 +70,16 @@ struct table {
 	float values[ODPU_TABLE_ENTRIES];
 };
 
+/*
+ * For an argument whose range dwarfs the function's bend: a first table stretches the bend over
+ * most of the second's segments. That takes one more pass over the tensor.
+ */
+struct table_pair {
+	struct table stretch, function;
+	double noise; /* the variance of the single table's error in the bend */
+	bool chosen;
+};
+
 enum layer_kind {
 	LAYER_MOVE,
 	LAYER_FILTER,
@@ -109,6 +119,7 @@ struct layer {
 	struct interval clamp; /* what the chain amounts to, unless it needs a table */
 	bool needs_table;
 	struct table *table;
+	struct table_pair *pair; /* NULL if two would be no better */
 };
 
 struct plan {
@@ -217,11 +228,19 @@ void require_own_formats(struct plan *plan);
 int form_families(struct plan *plan, struct error *error);
 struct activation *family_of(const struct plan *plan, const struct tensor *tensor);
 int slot_of(const struct plan *plan, const struct tensor *tensor, int channel);
+bool has_one_scale(const struct plan *plan, const struct tensor *tensor);
 
 /* importance.c */
 int weigh_channels(struct plan *plan, struct error *error);
 /* What a unit of noise variance in the channel costs, relative to the tensor's other channels. */
 double importance_of(const struct plan *plan, const struct tensor *tensor, int channel);
+
+/* ranges.c: for a source tensor, with 8 bits. */
+void choose_reach(const struct plan *plan, const struct tensor *tensor, enum side side, float *reach);
+/* How far a channel can go at all. */
+float reach_limit(const struct plan *plan, const struct tensor *tensor, enum side side, int channel);
+/* The importance of a channel's rounding noise, which its zeroes do not have. */
+double noise_weight(const struct plan *plan, const struct tensor *tensor, int channel);
 
 /* formats.c: from the statistics and each family's width. */
 int choose_formats(struct plan *plan, struct error *error);
@@ -239,8 +258,7 @@ const float *filter_weights(const struct filter *filter, int64_t channel);
 int filter_round(const struct plan *plan, const struct layer *layer, int16_t *weights, struct error *error);
 
 /* stage.c: sets the records, the table and the clamp. `sums` has `count` channels, or one. */
-void stage_emit(const struct plan *plan, const struct layer *layer,
-		const struct rounded_channel *sums, int count, struct graph *graph,
+void stage_emit(const struct plan *plan, const struct layer *layer, const struct format *output, const struct rounded_channel *sums, int count, struct graph *graph,
 		struct node *node);
 bool stage_has_offset(const struct layer *layer);
 /* Whether the stage can apply the clamp to an output with a scale for each channel. */

@@ -5,7 +5,7 @@
 
 #include "compiler/quant/trial.h"
 
-/* A family of activations, or a layer's weights, that has 8 bits and could have 16. */
+/* Sixteen bits for a family of activations or a layer's weights, or a pair of tables for one. */
 struct candidate {
 	bool *wide;
 	double error;  /* its share of the noise at the gauges */
@@ -17,6 +17,7 @@ struct candidates {
 	int count;
 	struct candidate **of_family;  /* by the id of its head */
 	struct candidate **of_weights; /* by the id of the layer's first node */
+	struct candidate **of_table;   /* likewise */
 	double cycles;		       /* of the whole graph as it is */
 };
 

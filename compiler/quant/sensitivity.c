@@ -25,6 +25,9 @@ struct place {
 	struct candidate *candidate;
 	double ratio;
 	int group;
+	/* A table's error goes the same way as that of rounding its result. */
+	struct candidate *table;
+	double table_share;
 	float *deviations;	   /* of the weights' noise in each channel; else NULL */
 	struct statistics *spread; /* of `tensor`, for weights */
 };
@@ -123,9 +126,11 @@ static void add_activation(struct prober *prober, const struct candidates *candi
 {
 	const struct activation *activation = activation_of(prober->trial->plan, tensor);
 	struct candidate *candidate = candidates->of_family[activation->family];
-	double noise = 0, signal = 0;
+	const struct layer *layer = tensor->producer ? prober->trial->plan->layer_of[tensor->producer->id] : NULL;
+	double noise = 0, signal = 0, total = 0;
+	struct place *place;
 
-	if (!activation->is_source || !candidate || tensor->data || prober->activation_at[tensor->id])
+	if (!activation->is_source || !candidate || *candidate->wide || tensor->data || prober->activation_at[tensor->id])
 		return;
 	for (int i = 0; i < activation->channels; i++) {
 		double importance = importance_of(prober->trial->plan, tensor, i);
@@ -133,9 +138,16 @@ static void add_activation(struct prober *prober, const struct candidates *candi
 		noise += importance * statistics_activity(activation->statistics, i) *
 			 pow(format_scale(&activation->format, i), 2) / 12;
 		signal += importance * statistics_variance(activation->statistics, i);
+		total += importance;
 	}
-	prober->activation_at[tensor->id] = add_place(prober, tensor, candidate);
-	prober->activation_at[tensor->id]->ratio = noise > 0 ? noise / (signal + noise) : 0;
+	place = prober->activation_at[tensor->id] = add_place(prober, tensor, candidate);
+	if (!(noise > 0))
+		return;
+	place->ratio = noise / (signal + noise);
+	if (layer && layer->pair) {
+		place->table = candidates->of_table[layer->first->id];
+		place->table_share = TUNE("TS", 1) * layer->pair->noise * total / noise;
+	}
 }
 
 static void add_weights(struct prober *prober, const struct layer *layer, struct candidate *candidate)
@@ -172,7 +184,7 @@ static bool find_places(struct prober *prober, const struct candidates *candidat
 	if (prober->arena.failed)
 		return false;
 	for_each_layer(layer, plan) {
-		if (!candidates->of_weights[layer->first->id])
+		if (!candidates->of_weights[layer->first->id] || layer->filter.wide)
 			continue;
 		add_weights(prober, layer, candidates->of_weights[layer->first->id]);
 		widest = max64(widest, filter_channels(&layer->filter));
@@ -230,9 +242,13 @@ static int probe(struct prober *prober, struct session *session, struct error *e
 		for (const struct place *place = first; place < end && place->group == prober->group;
 		     place++)
 			total += place->ratio;
-		for (; first < end && first->group == prober->group; first++)
-			if (total > 0)
-				first->candidate->error += distortion.total * first->ratio / total;
+		for (; first < end && first->group == prober->group; first++) {
+			double share = total > 0 ? distortion.total * first->ratio / total : 0;
+
+			first->candidate->error += share;
+			if (first->table)
+				first->table->error = share * first->table_share;
+		}
 		report_progress(trial, "choosing precision", prober->group + 1, groups);
 	}
 	return 0;

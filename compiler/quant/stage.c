@@ -105,11 +105,10 @@ static void set_bound(const struct stage *stage, struct graph *graph, struct nod
 				     format->quant.zero_point);
 }
 
-void stage_emit(const struct plan *plan, const struct layer *layer,
-		const struct rounded_channel *sums, int count, struct graph *graph,
+void stage_emit(const struct plan *plan, const struct layer *layer, const struct format *output, const struct rounded_channel *sums, int count, struct graph *graph,
 		struct node *node)
 {
-	struct stage stage = { layer, &activation_of(plan, layer->output)->format,
+	struct stage stage = { layer, output,
 			       layer->addend ? &activation_of(plan, layer->addend)->format : NULL, 0 };
 	int64_t channels = max64(max64(count, layer->affine_count), stage.output->quant.count);
 	struct odpu_record *records;

@@ -2,10 +2,8 @@
 #include "compiler/quant/statistics.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "compiler/base/util.h"
-#include "compiler/quant/tune.h"
 
 #define LANES 16
 #define BLOCK_CHANNELS 256
@@ -52,8 +50,7 @@ static void add_row(struct block *restrict block, const float *restrict row, int
 
 static void add_to_tail(struct tail *tail, float reach)
 {
-	tail->sum += reach;
-	tail->squares += (double)reach * reach;
+	tail->runner_up = fmaxf(tail->runner_up, fminf(reach, tail->peak));
 	if (reach > tail->peak) {
 		tail->peak = reach;
 		tail->peak_hits = 0;
@@ -65,6 +62,7 @@ void statistics_add(struct statistics *statistics, const float *data, int64_t co
 {
 	int channels = statistics->channels;
 	int64_t rows = count / channels;
+	float low = 0, high = 0;
 
 	if (!rows)
 		return;
@@ -87,9 +85,13 @@ void statistics_add(struct statistics *statistics, const float *data, int64_t co
 		for (int i = 0; i < width; i++) {
 			add_to_tail(&of[i].tails[SIDE_BELOW], -block.low[i]);
 			add_to_tail(&of[i].tails[SIDE_ABOVE], block.high[i]);
+			low = fminf(low, block.low[i]);
+			high = fmaxf(high, block.high[i]);
 			statistics->overflowed |= !isfinite(of[i].squares);
 		}
 	}
+	add_to_tail(&statistics->tails[SIDE_BELOW], -low);
+	add_to_tail(&statistics->tails[SIDE_ABOVE], high);
 	statistics->rows += rows;
 	statistics->samples++;
 }
@@ -124,65 +126,5 @@ double statistics_activity(const struct statistics *statistics, int64_t channel)
 
 float statistics_peak(const struct statistics *statistics, enum side side)
 {
-	float peak = 0;
-
-	for (int i = 0; i < statistics->channels; i++)
-		peak = fmaxf(peak, statistics->of[i].tails[side].peak);
-	return peak;
-}
-
-/*
- * The samples' extremes are taken to follow Gumbel's law, whose tail falls by a factor of e with
- * each `spread`. A lone far sample counts as evidence of a long tail.
- */
-#define GUMBEL_SPREAD_PER_DEVIATION 0.78
-#define GUMBEL_MEAN_OVER_MODE 0.577
-/* A sample's extreme has neighbours nearly as large, which are clipped with it. */
-#define CLIPPED_TOGETHER TUNE("CT", 4)
-/* What few samples, or a channel that they hardly woke, leave unknown. */
-#define LEAST_SPREAD_OF_ONE_SAMPLE 0.12
-#define LEAST_SPREAD_OF_MEAN TUNE("LS", 0.25)
-
-static double tail_spread(const struct tail *tail, double samples)
-{
-	double mean = tail->sum / samples;
-	double deviation = sqrt(fmax(tail->squares / samples - mean * mean, 0));
-
-	return fmax(fmax(GUMBEL_SPREAD_PER_DEVIATION * deviation,
-			 (tail->peak - mean) / (log(samples) + 1)),
-		    LEAST_SPREAD_OF_ONE_SAMPLE * tail->peak / sqrt(samples));
-}
-
-/*
- * A sample of n elements has the rounding error n (r / steps)^2 / 12 and the expected clipping
- * error 2 m spread^2 exp((mode - r) / spread). This finds where their slopes cancel.
- */
-static double balance(double mode, double spread, double elements, double steps)
-{
-	double reach = mode + 4 * spread;
-
-	for (int i = 0; i < 2; i++) {
-		double ratio = 12 * CLIPPED_TOGETHER * spread * steps * steps / (elements * reach);
-
-		reach = mode + spread * fmax(log(ratio), 2);
-	}
-	return reach;
-}
-
-void statistics_reach(const struct statistics *statistics, enum side side, double steps,
-		      int sharers, float *reach)
-{
-	double samples = (double)max64(statistics->samples, 1), least = 0;
-	double elements = (double)max64(statistics->rows, 1) / samples * sharers;
-
-	for (int i = 0; i < statistics->channels; i++)
-		least += tail_spread(&statistics->of[i].tails[side], samples);
-	least *= LEAST_SPREAD_OF_MEAN / statistics->channels;
-	for (int i = 0; i < statistics->channels; i++) {
-		const struct tail *tail = &statistics->of[i].tails[side];
-		double spread = fmax(tail_spread(tail, samples), least);
-		double mode = fmax(tail->sum / samples - GUMBEL_MEAN_OVER_MODE * spread, 0);
-
-		reach[i] = spread > 0 ? (float)balance(mode, spread, elements, steps) : 0;
-	}
+	return statistics->tails[side].peak;
 }

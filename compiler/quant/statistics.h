@@ -11,10 +11,9 @@ enum side {
 	SIDE_COUNT
 };
 
-/* How far each sample reached on one side of zero. */
+/* How far the samples reached on one side of zero. */
 struct tail {
-	double sum, squares;
-	float peak;
+	float peak, runner_up;
 	int peak_hits;
 };
 
@@ -27,6 +26,7 @@ struct statistics {
 	int channels, samples;
 	int64_t rows; /* elements of each channel, in all samples */
 	bool overflowed; /* some value was infinite or not a number */
+	struct tail tails[SIDE_COUNT]; /* of all channels together */
 	struct channel_statistics of[];
 };
 
@@ -40,12 +40,5 @@ double statistics_mean_square(const struct statistics *statistics, int64_t chann
 double statistics_activity(const struct statistics *statistics, int64_t channel);
 /* The furthest that any channel reached. */
 float statistics_peak(const struct statistics *statistics, enum side side);
-
-/*
- * For each channel, the reach that makes rounding plus clipping error least on unseen samples.
- * `steps` cover it, and `sharers` channels have the same scale.
- */
-void statistics_reach(const struct statistics *statistics, enum side side, double steps,
-		      int sharers, float *reach);
 
 #endif

@@ -13,6 +13,8 @@
 #define UNCALIBRATED_REACH 4096.0
 #define LOGIT_REACH 8.0
 #define TRIM_ROUNDS 3
+#define STRAIGHT (1.0 / 256) /* of the largest bow */
+#define BEND_SEGMENTS 208
 
 struct domain {
 	double low, high;
@@ -25,12 +27,11 @@ struct sampler {
 	float values[FINE_POINTS];
 };
 
-static int sample(struct sampler *sampler, struct domain domain, struct error *error)
+/* Replaces the sampler's values with the function of them. */
+static int evaluate(struct sampler *sampler, struct error *error)
 {
 	float *values = sampler->values, last = NAN;
-
-	for (int i = 0; i < FINE_POINTS; i++)
-		values[i] = (float)(domain.low + (domain.high - domain.low) * i / (FINE_POINTS - 1));
+	
 	TRY(chain_evaluate(sampler->plan, sampler->layer, values, FINE_POINTS, error));
 	/* Outside the function's own domain, the nearest value stands in. */
 	for (int i = 0; i < FINE_POINTS && isnan(last); i++)
@@ -40,6 +41,14 @@ static int sample(struct sampler *sampler, struct domain domain, struct error *e
 		values[i] = fminf(fmaxf(last, sampler->limits.low), sampler->limits.high);
 	}
 	return 0;
+}
+
+static int sample(struct sampler *sampler, struct domain domain, struct error *error)
+{
+	for (int i = 0; i < FINE_POINTS; i++)
+		sampler->values[i] =
+			(float)(domain.low + (domain.high - domain.low) * i / (FINE_POINTS - 1));
+	return evaluate(sampler, error);
 }
 
 /* Drops the ends on which the function is constant: the stage saturates there anyway. */
@@ -115,20 +124,86 @@ static void place_knots(struct table *table, struct domain domain, double margin
 	table->centre = round((domain.low + domain.high) / 2 / segment) * segment;
 }
 
+/* By how much a segment's chord misses the function. */
+static float bow(const float *values, size_t segment)
+{
+	return values[2 * segment + 1] - (values[2 * segment] + values[2 * segment + 2]) / 2;
+}
+
 /* A chord misses a curve on one side only. Moving the knots halves the largest error. */
 static void fit_knots(struct table *table, const float *values, struct interval limits)
 {
 	float before = 0;
 
 	for (size_t i = 0; i < SEGMENTS; i++) {
-		float after = values[2 * i + 1] - (values[2 * i] + values[2 * i + 2]) / 2;
-		float bow = before * after > 0 ? copysignf(fminf(fabsf(before), fabsf(after)), after) :
+		float after = bow(values, i);
+		float shift = before * after > 0 ? copysignf(fminf(fabsf(before), fabsf(after)), after) :
 						 0;
 
-		table->values[i] = fminf(fmaxf(values[2 * i] + bow * 2 / 3, limits.low), limits.high);
+		table->values[i] = fminf(fmaxf(values[2 * i] + shift * 2 / 3, limits.low), limits.high);
 		before = after;
 	}
 	table->values[SEGMENTS] = values[FINE_POINTS - 1];
+}
+
+/* The line through four points, which rise. */
+static double follow(const double from[4], const double to[4], double x)
+{
+	int i = x < from[1] ? 0 : x <= from[2] ? 1 : 2;
+
+	return to[i] + (x - from[i]) * (to[i + 1] - to[i]) / (from[i + 1] - from[i]);
+}
+
+/* The segments from `first` up to `end` hold the bend. Returns their mean squared bow. */
+static double find_bend(const float *values, int *first, int *end)
+{
+	double worst = 0, squares = 0;
+
+	for (int i = 0; i < SEGMENTS; i++)
+		worst = fmax(worst, fabsf(bow(values, i)));
+	*first = *end = 0;
+	for (int i = 0; i < SEGMENTS; i++) {
+		if (fabsf(bow(values, i)) <= worst * STRAIGHT)
+			continue;
+		*first = *end ? *first : i;
+		*end = i + 1;
+		squares += pow(bow(values, i), 2);
+	}
+	return *end ? squares / (*end - *first) : 0;
+}
+
+/* The sampler holds the single table's points. */
+static int make_pair(struct plan *plan, struct layer *layer, struct sampler *sampler,
+		     struct error *error)
+{
+	const struct table *table = layer->table;
+	double coarse[4] = { 0, 0, 0, SEGMENTS }, fine[4] = { 0, 0, 0, SEGMENTS };
+	int first, end, stretched;
+	double noise = find_bend(sampler->values, &first, &end);
+	struct table_pair *pair;
+
+	if (noise == 0 || end - first > BEND_SEGMENTS / 2)
+		return 0;
+	pair = layer->pair = arena_alloc(&plan->arena, 1, sizeof(*pair));
+	if (!pair)
+		return fail_no_memory(error);
+	/* Every knot in the bend stays one. The straight ends share the segments that are left. */
+	stretched = BEND_SEGMENTS / (end - first) * (end - first);
+	coarse[1] = first;
+	coarse[2] = end;
+	fine[1] = ceil((double)first * (SEGMENTS - stretched - (end < SEGMENTS)) / (SEGMENTS - end + first));
+	fine[2] = fine[1] + stretched;
+	*pair = (struct table_pair){ { table->centre, table->step, { 0 } }, { .step = 1 }, noise, false };
+	for (int i = 0; i < ODPU_TABLE_ENTRIES; i++)
+		pair->stretch.values[i] = (float)fmin(
+			fmax(follow(coarse, fine, i) * SEGMENT_STEPS + INT16_MIN, -WIDE_MAX), WIDE_MAX);
+	for (int i = 0; i < FINE_POINTS; i++)
+		sampler->values[i] =
+			(float)(table->centre +
+				(follow(fine, coarse, i / 2.0) * SEGMENT_STEPS + INT16_MIN) * table->step);
+	TRY(evaluate(sampler, error));
+	fit_knots(&pair->function, sampler->values, sampler->limits);
+	return 0;
 }
 
 static int make_table(struct plan *plan, struct layer *layer, struct error *error)
@@ -171,7 +246,7 @@ static int make_table(struct plan *plan, struct layer *layer, struct error *erro
 	for (int i = 0; i < ODPU_TABLE_ENTRIES; i++)
 		*bounds = (struct interval){ fminf(bounds->low, table->values[i]),
 					     fmaxf(bounds->high, table->values[i]) };
-	return 0;
+	return exact ? 0 : make_pair(plan, layer, &sampler, error);
 }
 
 int make_tables(struct plan *plan, struct error *error)
