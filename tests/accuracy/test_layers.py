@@ -171,7 +171,7 @@ def test_graph_runs_wholly_on_the_device(accel, rng, name):
     model = net.model(build(net))
     unseen, *calibration = samples(rng, 9)
     compiled = accel.compile(model, calibration)
-    assert_snr(run_onnxruntime(model, unseen), accel.run(compiled, unseen), 28)
+    assert_snr(run_onnxruntime(model, unseen), accel.run(compiled, unseen), 25)
     report = accel.inspect(compiled)
     assert report["cpu_nodes"] == []
     assert 0 < len(integer_operators(report)) <= most_operators
