@@ -14,8 +14,7 @@ struct conv {
 	struct tiling tiling;
 	struct box taps; /* with the depth in whole quads */
 	const uint8_t *weights;
-	int32_t block_stride; /* where they are read, which may not be the buffer */
-	bool bytes;	      /* the patch is uint8, zero point and all; otherwise it is int16 */
+	bool bytes; /* the patch is uint8, zero point and all; otherwise it is int16 */
 	bool single_pass;
 	int batch_elements;
 };
@@ -28,7 +27,7 @@ static int element_bytes(const struct conv *conv)
 static const uint8_t *tile_weights(const struct conv *conv, const struct tile *tile)
 {
 	return conv->weights +
-	       (ptrdiff_t)(tile->channel / ODPU_BLOCK_CHANNELS) * conv->block_stride;
+	       tile->channel / ODPU_BLOCK_CHANNELS * conv->tiling.insn->weights.block_stride;
 }
 
 static struct int_taps select_batch(const struct conv *conv, const struct worker *worker,
@@ -42,7 +41,7 @@ static struct int_taps select_batch(const struct conv *conv, const struct worker
 		tile_weights(conv, tile) + batch->first[BOX_DEPTH] / ODPU_BLOCK_DEPTH * quad_bytes);
 
 	taps.input += (batch->first[BOX_DEPTH] - pass->first[BOX_DEPTH]) * element_bytes(conv);
-	taps.weight_block = conv->block_stride;
+	taps.weight_block = layout->block_stride;
 	taps.quads = batch->count[BOX_DEPTH] / ODPU_BLOCK_DEPTH;
 	taps.initial = worker->initial[tile->group];
 	/* A kernel row that is one run on both sides, as in a first layer, is one long tap. */
@@ -80,7 +79,7 @@ static void prepare(const struct tiling *tiling, struct worker *worker, const st
 		.weights = tile_weights(conv, tile),
 		.weight_row = insn->weights.row_stride,
 		.weight_column = insn->weights.column_stride,
-		.weight_block = conv->block_stride,
+		.weight_block = insn->weights.block_stride,
 		.quads = conv->taps.count[BOX_DEPTH] / ODPU_BLOCK_DEPTH,
 		.initial = initial,
 	};
@@ -153,9 +152,10 @@ static bool accumulate(const struct tiling *tiling, struct worker *worker, const
 
 void sim_conv(struct sim *sim, const struct odpu_insn *insn)
 {
+	struct odpu_insn in_memory = *insn;
 	struct conv conv = {
 		.tiling = { .sim = sim,
-			    .insn = insn,
+			    .insn = &in_memory,
 			    .prepare = prepare,
 			    .accumulate = accumulate },
 		.taps = patch_taps(insn, (int)round_up(insn->depth, ODPU_BLOCK_DEPTH)),
@@ -167,7 +167,7 @@ void sim_conv(struct sim *sim, const struct odpu_insn *insn)
 	conv.single_pass = elements <= SIM_PASS_ELEMENTS;
 	conv.batch_elements = INT32_MAX / product / ODPU_BLOCK_DEPTH * ODPU_BLOCK_DEPTH;
 	if (elements)
-		conv.weights = patch_weights(sim, insn, &conv.block_stride);
+		conv.weights = weights_read_taps(&sim->weights, &in_memory);
 	if (elements && conv.single_pass && elements <= conv.batch_elements &&
 	    !insn->weights.wide) {
 		conv.tiling.largest_sum = elements * product;

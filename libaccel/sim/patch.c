@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "compiler/base/util.h"
-#include "compiler/isa/footprint.h"
 
 /* Squarer tiles share more of their inputs. */
 #define SQUARE_COLUMNS 16
@@ -61,22 +60,6 @@ struct box patch_taps(const struct odpu_insn *insn, int depth)
 {
 	return (struct box){ .count = { depth, insn->x.size ? insn->x.taps : 0,
 					insn->y.size ? insn->y.taps : 0 } };
-}
-
-const uint8_t *patch_weights(struct sim *sim, const struct odpu_insn *insn, int32_t *block_stride)
-{
-	struct footprint footprint;
-	const struct region *region = footprint.reads;
-	int64_t block_bytes;
-
-	isa_footprint(insn, &footprint);
-	while (region->space != ODPU_BUFFER_WEIGHTS)
-		region++;
-	*block_stride = insn->weights.block_stride;
-	block_bytes = region->end - region->start - (region->count[2] - 1) * region->stride[2];
-	return weights_read_blocks(&sim->weights, region->start, region->end, block_bytes,
-				   block_stride) +
-	       (insn->weights.address - region->start);
 }
 
 static int64_t input_under(const struct odpu_axis *axis, int64_t output, int64_t tap)

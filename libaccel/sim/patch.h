@@ -32,8 +32,6 @@ static inline int64_t box_elements(const struct box *box)
 
 /* All of an instruction's taps: none, if there is no input. */
 struct box patch_taps(const struct odpu_insn *insn, int depth);
-/* Where the weights of tap 0 can be read. There must be some. Sets their block stride. */
-const uint8_t *patch_weights(struct sim *sim, const struct odpu_insn *insn, int32_t *block_stride);
 /* Shapes the tiles so that a patch for these taps fits. */
 void patch_shape_tiles(struct tiling *tiling, const struct box *taps, int pixel_bytes);
 /* Makes the pixel that skipped taps read, in the patch's type and padded to a quad. */

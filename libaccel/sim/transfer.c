@@ -316,9 +316,11 @@ static bool can_borrow(const struct transfer *transfer)
 {
 	const struct loop *loops = transfer->loops;
 
-	return loops[0].count == 1 ||
-	       (loops[1].count == 1 && loops[0].to == transfer->bytes &&
-		loops[0].from >= transfer->bytes && transfer->bytes >= ODPU_WEIGHT_ALIGN);
+	if (loops[0].count == 1)
+		return true;
+	return loops[1].count == 1 && loops[0].to == transfer->bytes &&
+	       transfer->bytes >= ODPU_WEIGHT_ALIGN && loops[0].from >= transfer->bytes &&
+	       loops[0].count * loops[0].from <= INT32_MAX;
 }
 
 static void load(struct sim *sim, struct transfer *transfer, const struct footprint *footprint,

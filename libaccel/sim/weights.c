@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "compiler/base/util.h"
+#include "compiler/isa/footprint.h"
 
 static int32_t loan_bytes(const struct loan *loan)
 {
@@ -105,26 +106,60 @@ void weights_settle_memory(struct weight_buffer *buffer, const uint8_t *memory, 
 	}
 }
 
-const uint8_t *weights_read_blocks(struct weight_buffer *buffer, int32_t start, int32_t end,
-				   int32_t bytes, int32_t *stride)
+/* The loan that holds all of a range, if the first `bytes` of it are in one run. */
+static const struct loan *find_loan(const struct weight_buffer *buffer, int64_t start, int64_t end,
+				    int64_t bytes)
 {
 	for (int i = 0; i < buffer->loan_count; i++) {
 		const struct loan *loan = &buffer->loans[i];
 
-		if (loan->start > start || end > loan->end)
-			continue;
-		if (end - start <= rest_of_run(loan, start))
-			return loan_memory(loan, start);
-		if (*stride == loan->run && bytes <= rest_of_run(loan, start)) {
-			*stride = loan->stride;
-			return loan_memory(loan, start);
-		}
+		if (loan->start <= start && end <= loan->end && bytes <= rest_of_run(loan, start))
+			return loan;
 	}
-	weights_settle(buffer, start, end);
-	return buffer->bytes + start;
+	return NULL;
 }
 
 const uint8_t *weights_read(struct weight_buffer *buffer, int32_t start, int32_t end)
 {
-	return weights_read_blocks(buffer, start, end, end - start, &(int32_t){ 0 });
+	const struct loan *loan = find_loan(buffer, start, end, end - start);
+
+	if (loan)
+		return loan_memory(loan, start);
+	weights_settle(buffer, start, end);
+	return buffer->bytes + start;
+}
+
+/* Each loop must step by whole runs, or stay within one. */
+static bool follows_runs(const struct loan *loan, const struct region *region)
+{
+	int64_t bytes = region->bytes;
+
+	for (int loop = 0; loop < ODPU_LOOPS; loop++) {
+		if (region->stride[loop] % loan->run)
+			bytes += (region->count[loop] - 1) * region->stride[loop];
+	}
+	return bytes <= rest_of_run(loan, region->start);
+}
+
+const uint8_t *weights_read_taps(struct weight_buffer *buffer, struct odpu_insn *insn)
+{
+	struct odpu_weights *layout = &insn->weights;
+	int32_t *strides[] = { &layout->column_stride, &layout->row_stride, &layout->block_stride };
+	struct footprint footprint;
+	const struct region *region = footprint.reads;
+	const struct loan *loan;
+
+	isa_footprint(insn, &footprint);
+	while (region->space != ODPU_BUFFER_WEIGHTS)
+		region++;
+	loan = find_loan(buffer, region->start, region->end, region->bytes);
+	if (!loan || !follows_runs(loan, region)) {
+		weights_settle(buffer, region->start, region->end);
+		return buffer->bytes + layout->address;
+	}
+	for (int loop = 0; loop < ODPU_LOOPS; loop++) {
+		if (region->stride[loop] && *strides[loop] % loan->run == 0)
+			*strides[loop] = *strides[loop] / loan->run * loan->stride;
+	}
+	return loan_memory(loan, layout->address);
 }

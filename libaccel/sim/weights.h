@@ -10,7 +10,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define WEIGHT_LOANS 32
+#include "uapi/odpu_isa.h"
+
+#define WEIGHT_LOANS 64
 
 /*
  * A range of the buffer whose contents are still in memory. From `origin` on, each `run` bytes of
@@ -36,8 +38,7 @@ void weights_settle(struct weight_buffer *buffer, int32_t start, int32_t end);
 void weights_settle_memory(struct weight_buffer *buffer, const uint8_t *memory, size_t bytes);
 /* Where [start, end) can be read, until the next load or store. */
 const uint8_t *weights_read(struct weight_buffer *buffer, int32_t start, int32_t end);
-/* Likewise for blocks of `bytes` bytes. Changes the stride to the one between them there. */
-const uint8_t *weights_read_blocks(struct weight_buffer *buffer, int32_t start, int32_t end,
-				   int32_t bytes, int32_t *stride);
+/* Likewise for tap 0 of a `conv` or `window`. Changes its strides to those that hold there. */
+const uint8_t *weights_read_taps(struct weight_buffer *buffer, struct odpu_insn *insn);
 
 #endif

@@ -72,9 +72,10 @@ static bool accumulate(const struct tiling *tiling, struct worker *worker, const
 
 void sim_window(struct sim *sim, const struct odpu_insn *insn)
 {
+	struct odpu_insn in_memory = *insn;
 	struct window window = {
 		.tiling = { .sim = sim,
-			    .insn = insn,
+			    .insn = &in_memory,
 			    .prepare = prepare,
 			    .accumulate = accumulate },
 		.taps = patch_taps(insn, 1),
@@ -88,7 +89,7 @@ void sim_window(struct sim *sim, const struct odpu_insn *insn)
 		term *= term;
 	if (insn->function == ODPU_FOLD_WEIGHTED && taps) {
 		term *= insn->weights.wide ? -INT16_MIN : -INT8_MIN;
-		window.weights = patch_weights(sim, insn, &(int32_t){ 0 });
+		window.weights = weights_read_taps(&sim->weights, &in_memory);
 	}
 	window.batch_taps = (int)min64(INT32_MAX / term, PASS_TAPS);
 	window.narrow = max || taps <= window.batch_taps;

@@ -285,27 +285,32 @@ static void loaded_weights_outlive_their_memory(void **state)
 	bench_close(&bench);
 }
 
-/* A slice of the depth of each block, as when a layer is cut into partial sums. */
+/* Slices of the depth of each tap or block, as when a layer is cut into partial sums. */
 static void strided_weights_match(void **state)
 {
-	const struct odpu_axis axis = { 1, 1, 1, 1, 0 };
+	const struct odpu_axis axis = { 2, 2, 1, 1, 0 };
+	uint64_t random = 1;
 	struct bench bench;
 
 	(void)state;
 	bench_open(&bench, 1);
-	for (int i = 0; i < 16; i++) {
+	for (int i = 0; i < 64; i++) {
+		const int run = 64 << random_int(&random, 0, 3),
+			  tap = 64 << random_int(&random, 0, 1);
+		const int depth = 4 << random_int(&random, 0, 1), flip = i & 4 ? -1 : 1;
 		const struct odpu_insn insns[] = {
-			{ ODPU_LOAD, .bytes = 8, ONCE },
-			{ ODPU_LOAD, .bytes = 128, .count = { 8, 1, 1 }, .from.stride = { 200 },
-			  .to.stride = { 128 }, .buffer = ODPU_BUFFER_WEIGHTS },
-			{ ODPU_STORE, .bytes = 8, ONCE, .to.address = i & 1 ? 1010 : 2000 },
-			{ ODPU_LOAD, .bytes = 50, ONCE, .to.address = i & 2 ? 700 : 970,
+			{ ODPU_LOAD, .bytes = 64, ONCE },
+			{ ODPU_LOAD, .bytes = run, .count = { 2048 / run, 1, 1 },
+			  .from.stride = { run + 9 }, .to.stride = { run },
 			  .buffer = ODPU_BUFFER_WEIGHTS },
-			{ ODPU_CONV, .rows = 1, .columns = 1, .channels = 100,
-			  .depth = i & 4 ? 8 : 4, .y = axis, .x = axis,
-			  .weights = { i & 8 ? 64 : 0, .block_stride = 128 },
-			  .out = { 8, .type = ODPU_SUM } },
-			{ ODPU_STORE, .bytes = 800, ONCE, .from.address = 8, .to.address = 2100 },
+			{ ODPU_STORE, .bytes = 8, ONCE, .to.address = i % 8 ? 2900 : 310 },
+			{ ODPU_LOAD, .bytes = 50, ONCE, .to.address = i % 7 ? 1950 : 300,
+			  .buffer = ODPU_BUFFER_WEIGHTS },
+			{ ODPU_CONV, .rows = 1, .columns = 1, .channels = 40, .depth = depth,
+			  .in = { 0, 16, 8, .zero_point = 9 }, .y = axis, .x = axis,
+			  .weights = { i & 4 ? tap : 0, 2 * tap, flip * tap, 4 * tap },
+			  .out = { 64, .type = ODPU_SUM } },
+			{ ODPU_STORE, .bytes = 320, ONCE, .from.address = 64, .to.address = 2500 },
 		};
 
 		compare_insns(&bench, insns, ARRAY_SIZE(insns), 3000);
