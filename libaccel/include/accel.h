@@ -137,9 +137,13 @@ typedef struct accel_preprocessing {
 	accel_anchor anchor; /* where a letterbox puts the image */
 	uint8_t fill[3];     /* the pixel around it */
 	float crop_fraction; /* of each side that a crop keeps, such as 0.875; 0 for all */
-	/* For a height or width that follows the image; 0 for neither. */
-	int max_side;	   /* a larger image is shrunk to this */
-	int size_multiple; /* a letterbox fills up to one; other modes resize to the nearest */
+	/*
+	 * For a height or width that follows the image. A larger image is shrunk to `max_side`,
+	 * unless that is 0. A letterbox then fills up to a multiple; other modes resize to the
+	 * nearest. A multiple of 0 stands for the least that the model's shapes allow.
+	 */
+	int max_side;
+	int size_multiple;
 } accel_preprocessing;
 
 /* ---- Models ---- */

@@ -41,6 +41,9 @@ int image_fit_find(const accel_image *image, const struct preprocessing *preproc
 		   const struct image_layout *layout, struct shape *shape, struct image_fit *fit,
 		   struct error *error);
 
+/* The least power of two whose multiples the model takes as open sizes; 1 if that stays unclear. */
+int image_probe_multiple(const struct model_file *file, uint32_t *multiple, struct error *error);
+
 int preprocessing_from_api(const accel_preprocessing *given, struct preprocessing *preprocessing,
 			   struct error *error);
 accel_preprocessing preprocessing_to_api(const struct preprocessing *preprocessing);

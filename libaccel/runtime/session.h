@@ -42,10 +42,11 @@ struct accel_session {
 	enum spreading spreading;
 	struct worker *worker;
 	bool started;
-	bool lent; /* to fetch samples */
+	bool lent;		    /* to fetch samples */
 	struct direct_frame direct; /* on the first lane */
 	struct blob *image_scratch;
-	struct image_fit fit; /* of the last image; its sizes are 0 if there was none */
+	uint32_t size_multiple; /* as probed; 0 until an image needs it */
+	struct image_fit fit;	/* of the last image; its sizes are 0 if there was none */
 };
 
 int session_create(accel_model *model, accel_session **session, struct error *error);

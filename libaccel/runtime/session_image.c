@@ -74,8 +74,9 @@ static bool read_in_place(accel_session *session, const struct image_input *inpu
 	struct value *value = &session->inputs[input->index];
 
 	/* Samples are read by the CPU, and one frame is all that a session has room for. */
-	if (session->lent || (value->data != &session->direct &&
-			      session->inputs[session->direct.wanted.input].data == &session->direct))
+	if (session->lent ||
+	    (value->data != &session->direct &&
+	     session->inputs[session->direct.wanted.input].data == &session->direct))
 		return false;
 	if (!direct_frame_take(&session->direct, session->lanes[0].runner.engine,
 			       &session->model->file.preprocessing, input))
@@ -116,8 +117,10 @@ static int take_dmabuf(accel_session *session, struct image_input *input, size_t
 	return status;
 }
 
-static int place_image(const accel_model *model, struct image_input *input, struct error *error)
+static int place_image(accel_session *session, struct image_input *input, struct error *error)
 {
+	const accel_model *model = session->model;
+	struct preprocessing preprocessing = model->file.preprocessing;
 	const accel_port *port = &model->inputs[input->index];
 
 	input->shape = model->file.usual_shapes[input->index];
@@ -125,8 +128,13 @@ static int place_image(const accel_model *model, struct image_input *input, stru
 		return invalid_argument(error, "input '%s' (%s %s) does not take images",
 					port->name, accel_dtype_name(port->dtype),
 					shape_format(&input->shape).text);
-	return image_fit_find(&input->image, &model->file.preprocessing, &input->layout,
-			      &input->shape, &input->fit, error);
+	if (!preprocessing.size_multiple && !shape_is_known(&input->shape)) {
+		if (!session->size_multiple)
+			TRY(image_probe_multiple(&model->file, &session->size_multiple, error));
+		preprocessing.size_multiple = session->size_multiple;
+	}
+	return image_fit_find(&input->image, &preprocessing, &input->layout, &input->shape,
+			      &input->fit, error);
 }
 
 static int set_image(accel_session *session, const char *name, const accel_image *given,
@@ -144,7 +152,7 @@ static int set_image(accel_session *session, const char *name, const accel_image
 		return missing_argument(error);
 	TRY(image_complete(image, &bytes, error));
 	TRY(find_image_input(session->model, name, &input.index, error));
-	TRY(place_image(session->model, &input, error));
+	TRY(place_image(session, &input, error));
 	TRY(image->in_dmabuf ? take_dmabuf(session, &input, bytes, error)
 			     : convert(session, &input, error));
 	session->input_states[input.index] = INPUT_GIVEN;

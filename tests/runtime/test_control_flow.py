@@ -87,6 +87,19 @@ def test_branches_of_different_shapes_in_a_loop(accel, rng):
     check(accel, graph.model(graph.node("Neg", result)), x=floats(rng, 3))
 
 
+def test_scan(accel, rng):
+    graph = GraphBuilder()
+    state, rows = graph.input("state", [4]), graph.input("rows", [4, "count"])
+    body = Subgraph("body")
+    total = body.node("Add", body.input("total", [4]), body.input("row", [4]))
+    axes = {"scan_input_axes": [1], "scan_input_directions": [1], "scan_output_axes": [1]}
+    body_graph = body.graph(total, body.node("Relu", total))
+    outputs = graph.node_with_outputs(
+        "Scan", 2, state, rows, body=body_graph, num_scan_inputs=1, **axes
+    )
+    check(accel, graph.model(*outputs), state=floats(rng, 4), rows=floats(rng, 4, 5))
+
+
 @pytest.mark.parametrize("threshold", [0, 100])
 def test_the_data_decides_the_shapes(accel, rng, threshold):
     graph = GraphBuilder()

@@ -60,3 +60,13 @@ def test_normalisation_is_in_the_models_order_and_type(accel, noise, dtype):
     if dtype == np.int8:
         expected = np.rint(expected).clip(-128, 127)
     np.testing.assert_array_equal(actual, expected.astype(dtype).transpose(2, 0, 1), strict=True)
+
+
+@pytest.mark.parametrize(("stride", "size"), [(1, (90, 150)), (4, (92, 152)), (32, (96, 160))])
+def test_an_open_size_becomes_a_multiple_of_the_models_stride(accel, noise, stride, size):
+    graph = GraphBuilder()
+    x = graph.input("x", [1, 3, "h", "w"])
+    small = graph.node("MaxPool", x, kernel_shape=[stride] * 2, strides=[stride] * 2)
+    large = graph.node("Resize", small, "", np.float32([1, 1, stride, stride]))
+    noise.save(path := accel.new_path(".png"))
+    assert accel.run(graph.model(graph.node("Add", x, large)), {}, path)[0].shape[2:] == size
