@@ -51,3 +51,4 @@ git-url-test:
 	@$(SETUP) build test
 	$(PYTHON) -m pytest --quiet tests/install/git_url.py
 include tests/kernels/rules.mk tests/bench/rules.mk
+include tests/conformance/rules.mk

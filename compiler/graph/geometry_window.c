@@ -76,6 +76,12 @@ static void resolve_forward(struct window_axis *axis, enum auto_pad mode, bool r
 	/* Rounding up adds no window that starts in the padding. */
 	if (round_upwards && (axis->output - 1) * axis->stride >= axis->input + axis->pad_begin)
 		axis->output--;
+	/*
+	 * The frameworks never count what a last window overhangs as padding. They have no dilated
+	 * averages, though, and ONNX's tests of those do count it.
+	 */
+	if (axis->dilation > 1)
+		axis->pad_end += max64((axis->output - 1) * axis->stride - span, 0);
 }
 
 static void resolve_transposed(struct window_axis *axis, enum auto_pad mode, int64_t extra,

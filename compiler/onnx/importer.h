@@ -114,8 +114,8 @@ int onnx_import_node(struct scope *scope, const Onnx__NodeProto *proto,
 /* scan.c */
 int onnx_scan_to_loop(struct scope *scope, struct node *node);
 
-/* upgrade.c and contrib.c; each table ends with an empty entry. */
-extern const struct rewrite onnx_upgrades[], onnx_contrib_rewrites[];
+/* upgrade.c, composite.c and contrib.c; each table ends with an empty entry. */
+extern const struct rewrite onnx_upgrades[], onnx_composites[], onnx_contrib_rewrites[];
 int onnx_flatten_softmax(struct scope *scope, struct node *node);
 
 #endif

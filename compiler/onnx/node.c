@@ -19,7 +19,7 @@ static const char *qualified_name(struct importer *importer, const Onnx__NodePro
 
 static const struct rewrite *find_rewrite(const char *name, int64_t opset)
 {
-	const struct rewrite *tables[] = { onnx_upgrades, onnx_contrib_rewrites };
+	const struct rewrite *tables[] = { onnx_upgrades, onnx_composites, onnx_contrib_rewrites };
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		for (const struct rewrite *rewrite = tables[i]; rewrite->name; rewrite++)

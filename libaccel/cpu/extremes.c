@@ -39,7 +39,7 @@ static void search_adjacent_floats(const struct search *search, int64_t line, in
 {
 	const float *values = (const float *)search->input + line_start(&search->split, line);
 	float sign = search->smallest ? -1 : 1, best[CHUNK_ELEMENTS];
-	int32_t found[CHUNK_ELEMENTS];
+	int32_t found[CHUNK_ELEMENTS], largest = !search->smallest;
 
 	for (int64_t x = 0; x < width; x++) {
 		best[x] = -INFINITY;
@@ -51,7 +51,8 @@ static void search_adjacent_floats(const struct search *search, int64_t line, in
 #pragma omp simd
 		for (int64_t x = 0; x < width; x++) {
 			float value = row[x] * sign;
-			int32_t better = -((int32_t) !(value <= best[x]) & !isnan(best[x]));
+			int32_t first_nan = (isnan(value) != 0) & !isnan(best[x]) & largest;
+			int32_t better = -((value > best[x]) | first_nan);
 
 			found[x] = (i & better) | (found[x] & ~better);
 			best[x] = better ? value : best[x];

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Gathers and scatters. Each first turns its indices into checked byte offsets, in scratch. */
+#include <math.h>
 #include <string.h>
 
 #include "compiler/graph/geometry.h"
@@ -172,6 +173,46 @@ static bool scatter_reduction(const struct node *node, struct binary *binary)
 	return false;
 }
 
+struct tally {
+	double sum;
+	int64_t count;
+};
+
+static void scatter_means(const struct node *node, const struct cpu_call *call,
+			  const struct selection *selection)
+{
+	struct tally *tallies = (struct tally *)((int64_t *)call->scratch +
+						 shape_elements(&node->inputs[1]->shape));
+	int64_t elements = shape_elements(&node->inputs[0]->shape);
+	enum dtype dtype = node->inputs[0]->dtype;
+	int64_t size = (int64_t)dtype_size(dtype), width = selection->item_bytes / size;
+
+	for (int64_t i = 0; i < elements; i++)
+		tallies[i] = (struct tally){ element_as_double(dtype, call->inputs[0], i), 1 };
+	for (int64_t i = 0; i < selection->count * width; i++) {
+		struct tally *tally = &tallies[selection->offsets[i / width] / size + i % width];
+
+		tally->sum += element_as_double(dtype, call->inputs[2], i);
+		tally->count++;
+	}
+	for (int64_t i = 0; i < elements; i++) {
+		double mean = tallies[i].sum / (double)tallies[i].count;
+
+		mean = dtype_is_float(dtype) ? mean : floor(mean);
+		if (tallies[i].count > 1)
+			convert(element_at(call->outputs[0], dtype, i), dtype, &mean, DTYPE_FLOAT64, 1);
+	}
+}
+
+static int prepare_scatter(struct cpu_task *task, struct error *error)
+{
+	TRY(prepare_offsets(task, error));
+	if (attr_equals(task->node, "reduction", "mean"))
+		task->scratch_bytes +=
+			shape_elements(&task->node->inputs[0]->shape) * sizeof(struct tally);
+	return 0;
+}
+
 /* On one thread, because indices may repeat. */
 static int run_scatter(const struct cpu_task *task, const struct cpu_call *call,
 		       struct error *error)
@@ -185,6 +226,10 @@ static int run_scatter(const struct cpu_task *task, const struct cpu_call *call,
 
 	TRY(select_items(node, call, &selection, error));
 	copy_bytes(call->outputs[0], call->inputs[0], tensor_bytes(node->inputs[0]), call->pool);
+	if (attr_equals(node, "reduction", "mean")) {
+		scatter_means(node, call, &selection);
+		return 0;
+	}
 	for (int64_t i = 0; i < selection.count; i++) {
 		char *item = (char *)call->outputs[0] + selection.offsets[i];
 		char *update = (char *)call->inputs[2] + i * selection.item_bytes;
@@ -199,4 +244,4 @@ static int run_scatter(const struct cpu_task *task, const struct cpu_call *call,
 	return 0;
 }
 
-const struct cpu_op cpu_scatter = { .prepare = prepare_offsets, .run = run_scatter };
+const struct cpu_op cpu_scatter = { .prepare = prepare_scatter, .run = run_scatter };

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* LRN and LpNormalization. */
+/* LRN, LpNormalization, and softmax in float64. */
+#include "libaccel/cpu/rare_norms.h"
+
 #include <math.h>
 
 #include "compiler/graph/geometry.h"
@@ -81,3 +83,27 @@ static int run_norm(const struct cpu_task *task, const struct cpu_call *call, st
 }
 
 const struct cpu_op cpu_rare_norm = { .prepare = prepare_float32, .run = run_norm };
+
+static void softmax_line(const double *in, double *out, int64_t end, int64_t step, bool logarithm)
+{
+	double top, others = 0;
+	int64_t best = 0;
+
+	for (int64_t i = 0; i < end; i += step)
+		best = in[i] > in[best] ? i : best;
+	top = in[best];
+	/* Added to the largest term's 1, small ones would be lost. */
+	for (int64_t i = 0; i < end; i += step)
+		others += i == best ? 0 : exp(in[i] - top);
+	for (int64_t i = 0; i < end; i += step)
+		out[i] = logarithm ? in[i] - top - log1p(others) : exp(in[i] - top) / (1 + others);
+}
+
+void softmax_of_doubles(const struct node *node, const double *input, double *output)
+{
+	struct axis_split split = split_at_axis(&node->inputs[0]->shape, node_axis(node, -1));
+
+	for (int64_t line = 0; line < split.outer * split.inner; line++)
+		softmax_line(input + line_start(&split, line), output + line_start(&split, line),
+			     split.size * split.inner, split.inner, node->op == OP_LOG_SOFTMAX);
+}

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Softmax and LogSoftmax. Any axis but the last is first transposed to the last. */
+#include "libaccel/cpu/rare_norms.h"
 #include "libaccel/cpu/tuned/tuned.h"
 
 struct softmax_job {
@@ -16,6 +17,8 @@ static struct axis_split split_of(const struct node *node)
 
 static int prepare_softmax(struct cpu_task *task, struct error *error)
 {
+	if (task->node->inputs[0]->dtype == DTYPE_FLOAT64)
+		return 0;
 	if (split_of(task->node).inner > 1)
 		scratch_reserve(task, shape_elements(&task->node->inputs[0]->shape));
 	return prepare_float32(task, error);
@@ -41,6 +44,10 @@ static int run_softmax(const struct cpu_task *task, const struct cpu_call *call,
 	struct softmax_job job = { task, call->inputs[0], call->outputs[0], split.size };
 
 	(void)error;
+	if (task->node->inputs[0]->dtype == DTYPE_FLOAT64) {
+		softmax_of_doubles(task->node, call->inputs[0], call->outputs[0]);
+		return 0;
+	}
 	if (split.inner > 1) {
 		job.input = job.output = call->scratch;
 		transpose_array(task, call, SHAPE_OF(split.outer, split.size, split.inner), swap,

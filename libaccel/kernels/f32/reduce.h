@@ -3,6 +3,8 @@
 #ifndef LIBACCEL_KERNELS_F32_REDUCE_H
 #define LIBACCEL_KERNELS_F32_REDUCE_H
 
+#include <float.h>
+
 #include "libaccel/kernels/f32/functions.h"
 
 INLINE vec vec_get_or(const float *from, size_t lanes, float rest)
@@ -13,7 +15,7 @@ INLINE vec vec_get_or(const float *from, size_t lanes, float rest)
 static void KERNEL(softmax)(const float *input, float *output, size_t width, float scale,
 			    bool logarithm)
 {
-	vec most = vec_splat(-INFINITY), sum = vec_splat(0);
+	vec most = vec_splat(-INFINITY), sum = vec_splat(0), ones = sum;
 	float top, total;
 
 	FOR_EACH_VECTOR(width, most = vec_max(most, vec_get_or(input + x, lanes, -INFINITY)));
@@ -22,11 +24,18 @@ static void KERNEL(softmax)(const float *input, float *output, size_t width, flo
 		vec grown = vec_exp_of(vec_offset(vec_get_or(input + x, lanes, -INFINITY), -top),
 				       scale);
 
-		sum = vec_add(sum, grown);
-		if (!logarithm)
+		/* Added to the largest term's 1, small ones would not reach the logarithm. */
+		if (logarithm) {
+			vec one = vec_if_less(vec_splat(1 - FLT_EPSILON), grown, grown, vec_splat(0));
+
+			ones = vec_add(ones, one);
+			grown = vec_sub(grown, one);
+		} else {
 			vec_put(output + x, grown, lanes);
+		}
+		sum = vec_add(sum, grown);
 	});
-	total = logarithm ? -logf(vec_sum(sum)) : 1 / vec_sum(sum);
+	total = logarithm ? -log1pf(vec_sum(ones) - 1 + vec_sum(sum)) : 1 / vec_sum(sum);
 	if (logarithm)
 		FOR_EACH_VECTOR(width, vec_put(output + x,
 					       vec_axpy(vec_offset(vec_get(input + x, lanes), -top),
