@@ -37,58 +37,6 @@ bool dtype_is_float(enum dtype dtype)
 	       dtype == DTYPE_BFLOAT16;
 }
 
-union float_bits {
-	float value;
-	uint32_t bits;
-};
-
-/* The difference of the two types' exponent biases, at float32's exponent. */
-#define FLOAT16_REBIAS ((127U - 15U) << 23)
-
-float float16_to_float(uint16_t bits)
-{
-	uint32_t magnitude = bits & 0x7fffU;
-	union float_bits result;
-
-	if (magnitude < 0x400)
-		result.value = (float)magnitude * 0x1p-24F;
-	else
-		result.bits = (magnitude << 13) + FLOAT16_REBIAS * (magnitude >= 0x7c00 ? 2 : 1);
-	result.bits |= (bits & 0x8000U) << 16;
-	return result.value;
-}
-
-static uint32_t shift_to_even(uint32_t bits, int shift)
-{
-	return (bits + (1U << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
-}
-
-uint16_t float16_from_float(float value)
-{
-	union float_bits magnitude = { fabsf(value) };
-	uint32_t sign = signbit(value) ? 0x8000 : 0;
-
-	if (isnan(value))
-		return sign | 0x7e00;
-	if (magnitude.value >= 65520)
-		return sign | 0x7c00;
-	if (magnitude.value < 0x1p-14F)
-		return sign | (uint32_t)lrintf(magnitude.value * 0x1p24F);
-	return sign | shift_to_even(magnitude.bits - FLOAT16_REBIAS, 13);
-}
-
-float bfloat16_to_float(uint16_t bits)
-{
-	return (union float_bits){ .bits = (uint32_t)bits << 16 }.value;
-}
-
-uint16_t bfloat16_from_float(float value)
-{
-	uint32_t bits = (union float_bits){ value }.bits;
-
-	return isnan(value) ? bits >> 16 | 0x40 : shift_to_even(bits, 16);
-}
-
 double element_as_double(enum dtype dtype, const void *data, int64_t index)
 {
 	switch (dtype) {

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "compiler/graph/half.h"
+
 #define MAX_RANK 8
 #define UNKNOWN (-1) /* a rank or a dimension that depends on the inputs */
 
@@ -48,12 +50,6 @@ struct shape_text {
 size_t dtype_size(enum dtype dtype);
 const char *dtype_name(enum dtype dtype);
 bool dtype_is_float(enum dtype dtype);
-
-/* The 16-bit float types, as their bits. Narrowing rounds to nearest, ties to even. */
-float float16_to_float(uint16_t bits);
-uint16_t float16_from_float(float value);
-float bfloat16_to_float(uint16_t bits);
-uint16_t bfloat16_from_float(float value);
 
 /* Element `index` of an array of any type, converted. For parameters, not for hot loops. */
 double element_as_double(enum dtype dtype, const void *data, int64_t index);

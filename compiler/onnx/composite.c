@@ -55,7 +55,7 @@ static int expand_mean_variance_normalization(struct scope *scope, struct node *
 	const int64_t *given;
 	int count = attr_ints(node, "axes", &given);
 
-	axes = count ? build_ints(&b, given, count) : build_ints(&b, INTS(0, 2, 3));
+	axes = attr_find(node, "axes") ? build_ints(&b, given, count) : build_ints(&b, INTS(0, 2, 3));
 	centred = build(&b, OP_SUB, x, build(&b, OP_REDUCE_MEAN, x, axes));
 	deviation = build(&b, OP_REDUCE_MEAN, build(&b, OP_MUL, centred, centred), axes);
 	deviation = build(&b, OP_SQRT, deviation);

@@ -7,6 +7,7 @@
 #include "libaccel/cpu/ranking.h"
 #include "libaccel/cpu/task.h"
 #include "libaccel/cpu/walk.h"
+#include "libaccel/kernels/f32/f32.h"
 
 struct search {
 	enum dtype dtype;
@@ -14,6 +15,7 @@ struct search {
 	struct axis_split split;
 	bool smallest, last;
 	int64_t *found; /* for each line */
+	const struct f32_kernels *kernels;
 };
 
 static int64_t search_line(const struct search *search, int64_t start)
@@ -61,27 +63,47 @@ static void search_adjacent_floats(const struct search *search, int64_t line, in
 	convert(search->found + line, DTYPE_INT64, found, DTYPE_INT32, width);
 }
 
+static void search_float_rows(const struct search *search, int64_t line, int64_t rows)
+{
+	int64_t size = search->split.size;
+	const float *values = (const float *)search->input + line * size;
+	float sums[CHUNK_ELEMENTS], maxima[CHUNK_ELEMENTS];
+
+	search->kernels->totals(values, rows, size, sums, maxima);
+	for (int64_t row = 0; row < rows; row++, values += size) {
+		int64_t found = isnan(sums[row]) ? search_line(search, (line + row) * size) : 0;
+
+		while (found < size - 1 && values[found] < maxima[row])
+			found++;
+		search->found[line + row] = found;
+	}
+}
+
 static void search_lines(void *context, size_t first, size_t count)
 {
 	const struct search *search = context;
-	int64_t end = (int64_t)(first + count), inner = search->split.inner, width = 1;
-	bool adjacent = search->dtype == DTYPE_FLOAT32 && !search->last && inner >= 8 &&
-			search->split.size < INT32_MAX;
+	int64_t end = (int64_t)(first + count), inner = search->split.inner, lines = 1;
+	bool plain = search->dtype == DTYPE_FLOAT32 && !search->last && search->split.size < INT32_MAX;
 
-	for (int64_t line = (int64_t)first; line < end; line += width) {
-		if (adjacent) {
-			width = min64(min64(end - line, inner - line % inner), CHUNK_ELEMENTS);
-			search_adjacent_floats(search, line, width);
+	for (int64_t line = (int64_t)first; line < end; line += lines) {
+		if (plain && inner > 1) {
+			lines = min64(min64(end - line, inner - line % inner), CHUNK_ELEMENTS);
+			search_adjacent_floats(search, line, lines);
+		} else if (plain && !search->smallest) {
+			lines = min64(end - line, CHUNK_ELEMENTS);
+			search_float_rows(search, line, lines);
 		} else {
 			search->found[line] = search_line(search, line_start(&search->split, line));
 		}
 	}
 }
 
-static struct axis_split find_extremes(const struct node *node, const struct cpu_call *call,
+static struct axis_split find_extremes(const struct cpu_task *task, const struct cpu_call *call,
 				       int default_axis, int64_t *found)
 {
+	const struct node *node = task->node;
 	struct search search = {
+		.kernels = f32_kernels(task->simd),
 		.dtype = node->inputs[0]->dtype,
 		.input = call->inputs[0],
 		.split = split_at_axis(&node->inputs[0]->shape, node_axis(node, default_axis)),
@@ -99,7 +121,7 @@ static int run_arg_extreme(const struct cpu_task *task, const struct cpu_call *c
 			   struct error *error)
 {
 	(void)error;
-	find_extremes(task->node, call, 0, call->outputs[0]);
+	find_extremes(task, call, 0, call->outputs[0]);
 	return 0;
 }
 
@@ -120,7 +142,7 @@ static int run_hardmax(const struct cpu_task *task, const struct cpu_call *call,
 {
 	const struct tensor *output = task->node->outputs[0];
 	int64_t *found = call->scratch, one = 1;
-	struct axis_split split = find_extremes(task->node, call, -1, found);
+	struct axis_split split = find_extremes(task, call, -1, found);
 
 	(void)error;
 	memset(call->outputs[0], 0, tensor_bytes(output));
@@ -143,6 +165,24 @@ struct top_k_job {
 	struct ranked *entries; /* k for each line */
 };
 
+static void offer_line(const struct top_k_job *job, const void *input, struct ranking *ranking)
+{
+	int64_t size = job->from.size, step = job->from.inner;
+	bool screens = job->dtype == DTYPE_FLOAT32 && !job->flip;
+	const float *floats = input;
+
+	for (int64_t i = 0; i < size; i++) {
+		/* Most elements lose to the worst one kept, which needs no key to see. */
+		if (screens && ranking->count == ranking->capacity) {
+			float worst = floats[ranking->entries[0].index * step];
+
+			while (i < size - 1 && floats[i * step] <= worst)
+				i++;
+		}
+		ranking_offer(ranking, element_key(job->dtype, input, i * step) ^ job->flip, i);
+	}
+}
+
 static void rank_lines(void *context, size_t first, size_t count)
 {
 	const struct top_k_job *job = context;
@@ -154,9 +194,7 @@ static void rank_lines(void *context, size_t first, size_t count)
 		struct ranking ranking = { job->entries + first * job->to.size, job->to.size, 0 };
 		int64_t at = line_start(&job->to, line);
 
-		for (int64_t i = 0; i < job->from.size; i++)
-			ranking_offer(&ranking,
-				      element_key(job->dtype, input, i * inner) ^ job->flip, i);
+		offer_line(job, input, &ranking);
 		ranking_sort(&ranking);
 		for (int64_t i = 0; i < ranking.count; i++, at += inner) {
 			int64_t index = ranking.entries[i].index;

@@ -21,13 +21,17 @@ static int prepare_offsets(struct cpu_task *task, struct error *error)
 	return 0;
 }
 
+static int refuse_index(const struct node *node, int64_t index, int64_t size, struct error *error)
+{
+	return node_fail(node, error, STATUS_INVALID_ARGUMENT,
+			 "index %" PRId64 " is out of range for a size of %" PRId64, index, size);
+}
+
 static inline int wrap_index(const struct node *node, int64_t *index, int64_t size,
 			     struct error *error)
 {
 	if (*index < -size || *index >= size)
-		return node_fail(node, error, STATUS_INVALID_ARGUMENT,
-				 "index %" PRId64 " is out of range for a size of %" PRId64, *index,
-				 size);
+		return refuse_index(node, *index, size, error);
 	*index += *index < 0 ? size : 0;
 	return 0;
 }
@@ -51,16 +55,22 @@ static int select_elements(const struct node *node, int64_t *indices, struct sel
 			   struct error *error)
 {
 	const struct shape *shape = &node->inputs[1]->shape;
-	int64_t steps[MAX_RANK], position[MAX_RANK] = { 0 }, offset = 0, step;
+	int64_t steps[MAX_RANK], position[MAX_RANK] = { 0 }, offset = 0, step, column_step;
 	int chosen = node_axis(node, 0);
+	int64_t size = node->inputs[0]->shape.dims[chosen], width = last_dim(shape);
 
 	tensor_steps(node->inputs[0], shape->rank, steps);
 	step = steps[chosen];
 	steps[chosen] = 0;
-	for (int64_t i = 0; i < selection->count; i++) {
-		TRY(wrap_index(node, &indices[i], node->inputs[0]->shape.dims[chosen], error));
-		indices[i] = offset + indices[i] * step;
-		for (int axis = shape->rank - 1; axis >= 0; axis--) {
+	column_step = steps[shape->rank - 1];
+	for (int64_t done = 0, count = selection->count; done < count; done += width) {
+		for (int64_t x = 0; x < width; x++) {
+			int64_t index = indices[done + x];
+
+			TRY(wrap_index(node, &index, size, error));
+			indices[done + x] = offset + x * column_step + index * step;
+		}
+		for (int axis = shape->rank - 2; axis >= 0; axis--) {
 			offset += steps[axis];
 			if (++position[axis] < shape->dims[axis])
 				break;

@@ -7,8 +7,10 @@
 #include "libaccel/cpu/convert.h"
 #include "libaccel/cpu/task.h"
 #include "libaccel/cpu/walk.h"
+#include "libaccel/kernels/f32/f32.h"
 
 struct quantize_job {
+	const struct f32_kernels *kernels;
 	enum dtype from, to;
 	const void *input;
 	void *output;
@@ -62,6 +64,36 @@ static int64_t first_parameter(const struct quantize_job *job, int64_t row)
 	return (outer * ceil_div(job->axis_size, job->block) + index / job->block) * job->width;
 }
 
+/* Turns int8 into uint8 with a zero point that is 128 higher, or back. */
+static void flip_signs(uint8_t *to, const uint8_t *from, int64_t count)
+{
+#pragma omp simd
+	for (int64_t i = 0; i < count; i++)
+		to[i] = from[i] ^ 0x80;
+}
+
+/* False unless the SIMD kernels have these types. `spare` has room for `count` bytes. */
+static bool rescale_with_kernels(const struct quantize_job *job, void *output, const void *input,
+				 int64_t parameter, int64_t count, void *spare)
+{
+	bool quantises = job->from == DTYPE_FLOAT32;
+	enum dtype stored = quantises ? job->to : job->from;
+	bool flips = stored == DTYPE_INT8;
+	struct f32_quant quant = { .scales = job->scales + parameter, .wide = stored == DTYPE_INT16 };
+
+	if ((!quantises && job->to != DTYPE_FLOAT32) || job->step ||
+	    (stored != DTYPE_UINT8 && !flips && !quant.wide))
+		return false;
+	quant.zero_point = (int32_t)job->zero_points[parameter] + (flips ? 128 : 0);
+	if (quantises)
+		job->kernels->quantise(&quant, input, output, 1, count);
+	if (flips)
+		flip_signs(quantises ? output : spare, quantises ? output : input, count);
+	if (!quantises)
+		job->kernels->dequantise(&quant, flips ? spare : input, output, 1, count);
+	return true;
+}
+
 static void quantize_range(void *context, size_t first, size_t count)
 {
 	const struct quantize_job *job = context;
@@ -73,11 +105,13 @@ static void quantize_range(void *context, size_t first, size_t count)
 		int64_t parameter = first_parameter(job, at / job->width) + column * job->step;
 		void *output = element_at(job->output, job->to, at);
 		float *result = job->to == DTYPE_FLOAT32 ? output : chunk;
+		const void *input = element_at(job->input, job->from, at);
 		const float *values;
 
 		part = min64(min64(end - at, job->width - column), ARRAY_SIZE(chunk));
-		values = converted(chunk, DTYPE_FLOAT32, element_at(job->input, job->from, at),
-				   job->from, part);
+		if (rescale_with_kernels(job, output, input, parameter, part, chunk))
+			continue;
+		values = converted(chunk, DTYPE_FLOAT32, input, job->from, part);
 		if (job->step)
 			rescale(job, result, values, parameter, 1, part);
 		else
@@ -87,10 +121,13 @@ static void quantize_range(void *context, size_t first, size_t count)
 }
 
 /* The job for one scale and zero point. */
-static struct quantize_job whole_tensor(const struct node *node, const struct cpu_call *call,
+static struct quantize_job whole_tensor(const struct cpu_task *task, const struct cpu_call *call,
 					const float *scale, const float *zero_point)
 {
-	return (struct quantize_job){ .from = node->inputs[0]->dtype,
+	const struct node *node = task->node;
+
+	return (struct quantize_job){ .kernels = f32_kernels(task->simd),
+.from = node->inputs[0]->dtype,
 				      .to = node->outputs[0]->dtype,
 				      .input = call->inputs[0],
 				      .output = call->outputs[0],
@@ -118,7 +155,7 @@ static int run_quantize(const struct cpu_task *task, const struct cpu_call *call
 	const struct node *node = task->node;
 	int64_t parameters = shape_elements(&node->inputs[1]->shape);
 	float *scales = call->scratch, *zero_points = scales + parameters;
-	struct quantize_job job = whole_tensor(node, call, scales, zero_points);
+	struct quantize_job job = whole_tensor(task, call, scales, zero_points);
 	int64_t elements = job.width;
 
 	(void)error;
@@ -149,7 +186,7 @@ static int run_dynamic_quantize(const struct cpu_task *task, const struct cpu_ca
 				struct error *error)
 {
 	float low = 0, high = 0, scale, zero_point;
-	struct quantize_job job = whole_tensor(task->node, call, &scale, &zero_point);
+	struct quantize_job job = whole_tensor(task, call, &scale, &zero_point);
 	const float *values = call->inputs[0];
 
 	(void)error;

@@ -6,6 +6,7 @@
 #include "libaccel/cpu/convert.h"
 #include "libaccel/cpu/task.h"
 #include "libaccel/cpu/walk.h"
+#include "libaccel/kernels/f32/f32.h"
 
 /* Partial results of a dense run: enough to hide the latency of an addition. */
 #define LANES 32
@@ -121,6 +122,7 @@ struct reducer {
 	struct walk kept, reduced;
 	int64_t terms;
 	bool keeps_last_axis;
+	const struct f32_kernels *kernels; /* if they have this reduction of whole rows */
 };
 
 static int prepare_reducer(struct cpu_task *task, struct error *error)
@@ -182,6 +184,10 @@ static int prepare_reduce(struct cpu_task *task, struct error *error)
 				      (struct walk_axis){ size, { output_step, step } });
 		}
 	}
+	if (reducer->wide == DTYPE_FLOAT32 && !reducer->keeps_last_axis &&
+	    reducer->reduced.rank == 1 && reducer->terms &&
+	    (reducer->fold == sum_float || reducer->fold == max_float))
+		reducer->kernels = f32_kernels(task->simd);
 	/* Threads that share a dense row of totals each take whole cache lines of it. */
 	reducer->kept.element_cost = reducer->terms * element;
 	if (reducer->keeps_last_axis)
@@ -230,6 +236,20 @@ static void fold_axes(const struct reducer *reducer, int axis, void *totals, con
 			fold_axes(reducer, axis + 1, totals, input + i * along->steps[0], width);
 }
 
+static void fold_adjacent_rows(const struct reducer *reducer, float *totals, const float *input,
+			       int64_t rows)
+{
+	bool sums = reducer->fold == sum_float;
+	float others[CHUNK_ELEMENTS];
+
+	reducer->kernels->totals(input, rows, reducer->terms, sums ? totals : others,
+				 sums ? others : totals);
+	for (int64_t row = 0; !sums && row < rows; row++)
+		if (isnan(others[row]))
+			totals[row] = max_float_run(-INFINITY, input + row * reducer->terms,
+						    reducer->terms);
+}
+
 static void reduce_row(const void *context, const struct walk_row *row)
 {
 	const struct reducer *reducer = context;
@@ -239,11 +259,16 @@ static void reduce_row(const void *context, const struct walk_row *row)
 	for (int64_t done = 0; done < row->count; done += CHUNK_ELEMENTS) {
 		int64_t count = min64(row->count - done, CHUNK_ELEMENTS);
 		int64_t width = reducer->keeps_last_axis ? count : 1;
+		const void *input = (char *)row->data[1] + done * row->steps[1];
 
-		start_totals(reducer, &totals, count);
-		for (int64_t i = 0; reducer->terms && i < count; i += width)
-			fold_axes(reducer, 0, (char *)&totals + i * element,
-				  (char *)row->data[1] + (done + i) * row->steps[1], width);
+		if (reducer->kernels) {
+			fold_adjacent_rows(reducer, totals.floats, input, count);
+		} else {
+			start_totals(reducer, &totals, count);
+			for (int64_t i = 0; reducer->terms && i < count; i += width)
+				fold_axes(reducer, 0, (char *)&totals + i * element,
+					  (const char *)input + i * row->steps[1], width);
+		}
 		finish_totals(reducer, &totals, (char *)row->data[0] + done * row->steps[0], count);
 	}
 }
@@ -276,11 +301,29 @@ struct running_job {
 	void *output;
 };
 
+static void accumulate_floats(const struct running_job *job, int64_t start)
+{
+	int64_t step = job->reverse ? -job->split.inner : job->split.inner;
+	int64_t at = start + (job->reverse ? (job->split.size - 1) * job->split.inner : 0);
+	float total = 0;
+
+	for (int64_t i = 0; i < job->split.size; i++, at += step) {
+		float before = total;
+
+		total += ((const float *)job->input)[at];
+		((float *)job->output)[at] = job->exclusive ? before : total;
+	}
+}
+
 static void accumulate_lines(const struct running_job *job, int64_t start, int64_t width)
 {
 	const struct reducer *reducer = job->reducer;
 	union chunk totals;
 
+	if (width == 1 && reducer->fold == sum_float && reducer->dtype == DTYPE_FLOAT32) {
+		accumulate_floats(job, start);
+		return;
+	}
 	start_totals(reducer, &totals, width);
 	for (int64_t i = 0; i < job->split.size; i++) {
 		int64_t at =

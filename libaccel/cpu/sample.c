@@ -205,37 +205,63 @@ static void add_bin_axis(struct taps *taps, const struct bins *bins, int64_t bin
 		taps->count = 0;
 }
 
-/* ONNX takes the maximum over the weighted taps, not over their sums. */
-static float weighted_max(const struct taps *taps, const float *plane)
-{
-	float best = taps->count ? -INFINITY : 0;
+#define BATCH_SAMPLES 256
 
-	for (int i = 0; i < taps->count; i++)
-		best = fmaxf(best, taps->weights[i] * plane[taps->offsets[i]]);
-	return best;
-}
+/* One outside the image has weights of 0. */
+struct bin_sample {
+	int64_t bin, offsets[4];
+	float weights[4];
+};
 
-static void pool_bin(const struct sample_job *job, const struct bins bins[2], int64_t bin,
-		     const float *input, float *output)
+static void locate_sample(const struct sample_job *job, const struct bins bins[2], int64_t index,
+			  struct bin_sample *located)
 {
 	int64_t columns = job->node->outputs[0]->shape.dims[3];
-	int64_t samples = bins[0].samples * bins[1].samples;
-	bool takes_max = attr_equals(job->node, "mode", "max");
+	int64_t each = bins[0].samples * bins[1].samples, bin = index / each, sample = index % each;
 	struct taps taps;
 
-	for (int64_t channel = 0; channel < job->channels; channel++)
-		output[channel * job->points] = takes_max && samples ? -INFINITY : 0;
-	for (int64_t sample = 0; sample < samples; sample++) {
-		start_taps(&taps);
-		add_bin_axis(&taps, &bins[0], bin / columns, sample / bins[1].samples);
-		add_bin_axis(&taps, &bins[1], bin % columns, sample % bins[1].samples);
-		for (int64_t channel = 0; channel < job->channels; channel++) {
-			const float *plane = input + channel * job->plane;
-			float *total = &output[channel * job->points];
+	start_taps(&taps);
+	add_bin_axis(&taps, &bins[0], bin / columns, sample / bins[1].samples);
+	add_bin_axis(&taps, &bins[1], bin % columns, sample % bins[1].samples);
+	*located = (struct bin_sample){ .bin = bin };
+	for (int i = 0; i < taps.count; i++) {
+		located->offsets[i] = taps.offsets[i];
+		located->weights[i] = taps.weights[i];
+	}
+}
 
-			*total = takes_max ? fmaxf(*total, weighted_max(&taps, plane))
-					   : *total + weighted_sum(&taps, plane) / (float)samples;
-		}
+/* ONNX takes the maximum over the weighted taps, not over their sums. */
+static void pool_plane(const struct bin_sample *samples, int64_t count, bool takes_max, float share,
+		       const float *plane, float *output)
+{
+	for (const struct bin_sample *at = samples; at < samples + count; at++) {
+		float a = at->weights[0] * plane[at->offsets[0]], b = at->weights[1] * plane[at->offsets[1]];
+		float c = at->weights[2] * plane[at->offsets[2]], d = at->weights[3] * plane[at->offsets[3]];
+
+		if (takes_max)
+			output[at->bin] = fmaxf(output[at->bin], fmaxf(fmaxf(a, b), fmaxf(c, d)));
+		else
+			output[at->bin] += (a + b + (c + d)) * share;
+	}
+}
+
+static void pool_region(const struct sample_job *job, const struct bins bins[2], const float *input,
+			float *output)
+{
+	int64_t each = bins[0].samples * bins[1].samples;
+	bool takes_max = attr_equals(job->node, "mode", "max");
+	struct bin_sample samples[BATCH_SAMPLES];
+
+	for (int64_t i = 0; i < job->channels * job->points; i++)
+		output[i] = takes_max && each ? -INFINITY : 0;
+	for (int64_t done = 0; done < job->points * each; done += BATCH_SAMPLES) {
+		int64_t count = min64(job->points * each - done, BATCH_SAMPLES);
+
+		for (int64_t i = 0; i < count; i++)
+			locate_sample(job, bins, done + i, &samples[i]);
+		for (int64_t channel = 0; channel < job->channels; channel++)
+			pool_plane(samples, count, takes_max, 1 / (float)each,
+				   input + channel * job->plane, output + channel * job->points);
 	}
 }
 
@@ -249,12 +275,9 @@ static void pool_regions(void *context, size_t first, size_t count)
 		const struct bins bins[2] = { cut_region(job->node, region, 0),
 					      cut_region(job->node, region, 1) };
 
-		for (int64_t bin = 0; bin < job->points; bin++)
-			pool_bin(job, bins, bin,
-				 (const float *)job->call->inputs[0] +
-					 image * job->channels * job->plane,
-				 (float *)job->call->outputs[0] + i * job->channels * job->points +
-					 bin);
+		pool_region(job, bins,
+			    (const float *)job->call->inputs[0] + image * job->channels * job->plane,
+			    (float *)job->call->outputs[0] + i * job->channels * job->points);
 	}
 }
 

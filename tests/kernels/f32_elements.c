@@ -162,6 +162,24 @@ static void test_normalise(struct trial *trial)
 	expect_close(trial, (double[]){ mean, 1 / sqrt(variance) }, statistics, 2, CLOSE, 0);
 }
 
+static void test_totals(struct trial *trial)
+{
+	const struct rows data = any_rows(trial, 20, 1);
+	float *sums = random_floats(trial, data.rows, 1), *maxima = random_floats(trial, data.rows, 1);
+
+	data.kernels->totals(data.input, data.rows, data.width, sums, maxima);
+	for (size_t row = 0; row < data.rows; row++) {
+		double sum = 0, most = -INFINITY;
+
+		for (size_t x = 0; x < data.width; x++) {
+			sum += data.input[row * data.width + x];
+			most = fmax(most, data.input[row * data.width + x]);
+		}
+		expect_close(trial, &sum, sums + row, 1, CLOSE, CLOSE);
+		expect_close(trial, &most, maxima + row, 1, 0, 0);
+	}
+}
+
 static void test_moments(struct trial *trial)
 {
 	const struct rows data = any_rows(trial, 20, 1);
@@ -234,6 +252,7 @@ const struct kernel_test f32_element_tests[] = {
 	{ "f32 blend", test_blend, 50 },
 	{ "f32 softmax", test_softmax, 120 },
 	{ "f32 normalise", test_normalise, 120 },
+	{ "f32 totals", test_totals, 50 },
 	{ "f32 moments", test_moments, 50 },
 	{ "f32 transpose", test_transpose, 100 },
 	{ "f32 quantise", test_quantise, 160 },

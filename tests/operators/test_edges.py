@@ -32,6 +32,8 @@ def floats(*shape):
         ("ArgMax", [np.float32([[1] * 8, [np.nan] * 8, [2] * 8])], {}, [[1] * 8]),
         ("ArgMin", [np.float32([[1] * 8, [np.nan] * 8, [0] * 8])], {}, [[2] * 8]),
         ("ArgMax", [np.float32([1, np.nan, 2])], {}, [1]),
+        ("ArgMax", [np.float32([np.inf, -np.inf, np.inf])], {}, [0]),
+        ("ReduceMax", [np.float32([[-np.inf, np.inf], [1, 2]]), [1]], {}, [[np.inf], [2]]),
         ("Slice", [[1, 2, 3], [INT64.max], [INT64.min], [0], [INT64.min]], {}, [3]),
         ("Range", [INT64.min, INT64.max, INT64.max], {}, [INT64.min, -1, INT64.max - 1]),
         ("Pad", [[1, 2, 3], [5, 0]], {"mode": "reflect"}, [2, 1, 2, 3, 2, 1, 2, 3]),
@@ -83,3 +85,15 @@ def test_multinomial_follows_its_distribution_and_the_seed(accel):
     assert 1 not in first
     np.testing.assert_allclose(np.bincount(first[0]) / first.size, chances, atol=0.015)
     assert set(accel.run(model, feed, "--greedy")[0][0]) == {2}
+
+
+def test_float16_casts_round_as_numpy_does(accel):
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    wide = accel.run(*one_node("Cast", halves, to=1))[0]
+    np.testing.assert_array_equal(wide, halves.astype(np.float32))
+    # Just below, on and just above the tie between each half and the next.
+    offsets = np.uint32([[0], [0xFFF], [0x1000], [0x1001]])
+    values = (wide[np.isfinite(wide)].view(np.uint32) + offsets).view(np.float32)
+    with np.errstate(over="ignore"):
+        expected = values.astype(np.float16)
+    np.testing.assert_array_equal(accel.run(*one_node("Cast", values, to=10))[0], expected)

@@ -183,6 +183,8 @@ struct f32_kernels {
 	/* Sets the mean (0 unless `centred`) and 1 / deviation. Scale and shift are optional. */
 	void (*normalise)(const float *input, const float *scale, const float *shift, float *output,
 			  size_t width, float epsilon, bool centred, float statistics[2]);
+	/* Each row's sum and maximum. A NaN always shows in the sum, but may not in the maximum. */
+	void (*totals)(const float *input, size_t rows, size_t width, float *sums, float *maxima);
 	/* Each column's mean, and its sum of squared differences from that. */
 	void (*moments)(const float *input, size_t rows, size_t width, float *means,
 			float *squares);

@@ -76,6 +76,21 @@ static void KERNEL(normalise)(const float *input, const float *scale, const floa
 	statistics[1] = gain;
 }
 
+static void KERNEL(totals)(const float *input, size_t rows, size_t width, float *sums,
+			   float *maxima)
+{
+	for (size_t row = 0; row < rows; row++, input += width) {
+		vec sum = vec_splat(0), most = vec_splat(-INFINITY);
+
+		FOR_EACH_VECTOR(width, {
+			sum = vec_add(sum, vec_get(input + x, lanes));
+			most = vec_max(most, vec_get_or(input + x, lanes, -INFINITY));
+		});
+		sums[row] = vec_sum(sum);
+		maxima[row] = vec_largest(most);
+	}
+}
+
 static void KERNEL(moments)(const float *input, size_t rows, size_t width, float *means,
 			    float *squares)
 {

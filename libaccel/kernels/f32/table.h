@@ -27,6 +27,7 @@ const struct f32_kernels KERNEL(kernels) = {
 	.blend = KERNEL(blend),
 	.softmax = KERNEL(softmax),
 	.normalise = KERNEL(normalise),
+	.totals = KERNEL(totals),
 	.moments = KERNEL(moments),
 	.transpose = KERNEL(transpose),
 	.quantise = KERNEL(quantise),
