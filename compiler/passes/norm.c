@@ -368,29 +368,45 @@ bool recognise_regrouped_norm(struct pass *pass, struct node *node)
 	return pass_replace(pass, node, build(&b, OP_ADD, result, node->inputs[2]));
 }
 
-bool recognise_softmax(struct pass *pass, struct node *node)
+/* Given the exponents `x`, their term, and the sums of their exponentials. */
+static bool replace_with_softmax(struct pass *pass, struct node *node, enum op op, struct tensor *x,
+				 struct term exponents, struct term sums)
 {
 	struct builder b = builder_before(pass->graph, node);
+	int axis = shared_axis(facts_of(&pass->facts, node->outputs[0]), &sums.spread);
+	struct term maxima = term_input(pass, exponents, OP_SUB, 1);
+
+	if (axis < 0 || x->shape.rank != node->outputs[0]->shape.rank)
+		return false;
+	if (made_by(x, OP_SUB) && spread_equal(&maxima.spread, &sums.spread) &&
+	    term_is(term_input(pass, exponents, OP_SUB, 0),
+		    term_reduced(pass, maxima, OP_REDUCE_MAX)))
+		x = x->producer->inputs[0];
+	return pass_replace(pass, node, build_with(&b, op, "axis", axis, x));
+}
+
+static bool recognise_log_softmax(struct pass *pass, struct node *node)
+{
+	struct term root = term_of(pass, node->outputs[0]);
+	struct term exponents = term_input(pass, root, OP_SUB, 0);
+	struct term sums = term_input(pass, term_input(pass, root, OP_SUB, 1), OP_LOG, 0);
+	struct term exponentials = term_reduced(pass, sums, OP_REDUCE_SUM);
+
+	return term_is(exponents, term_input(pass, exponentials, OP_EXP, 0)) &&
+	       replace_with_softmax(pass, node, OP_LOG_SOFTMAX, node->inputs[0], exponents, sums);
+}
+
+bool recognise_softmax(struct pass *pass, struct node *node)
+{
 	struct node *power = node->op == OP_DIV ? made_by(node->inputs[0], OP_EXP) : NULL;
-	struct term root, exponentials, sums, shifted, maxima;
-	struct tensor *x;
-	int axis;
+	struct term root, exponentials, sums;
 
 	if (!power)
-		return false;
+		return node->op == OP_SUB && recognise_log_softmax(pass, node);
 	root = term_of(pass, node->outputs[0]);
 	exponentials = term_input(pass, root, OP_DIV, 0);
 	sums = term_input(pass, root, OP_DIV, 1);
-	axis = shared_axis(facts_of(&pass->facts, node->outputs[0]), &sums.spread);
-	x = power->inputs[0];
-	if (axis < 0 || x->shape.rank != node->outputs[0]->shape.rank ||
-	    !term_is(exponentials, term_reduced(pass, sums, OP_REDUCE_SUM)))
-		return false;
-	shifted = term_input(pass, exponentials, OP_EXP, 0);
-	maxima = term_input(pass, shifted, OP_SUB, 1);
-	if (made_by(x, OP_SUB) && spread_equal(&maxima.spread, &sums.spread) &&
-	    term_is(term_input(pass, shifted, OP_SUB, 0),
-		    term_reduced(pass, maxima, OP_REDUCE_MAX)))
-		x = x->producer->inputs[0];
-	return pass_replace(pass, node, build_with(&b, OP_SOFTMAX, "axis", axis, x));
+	return term_is(exponentials, term_reduced(pass, sums, OP_REDUCE_SUM)) &&
+	       replace_with_softmax(pass, node, OP_SOFTMAX, power->inputs[0],
+				    term_input(pass, exponentials, OP_EXP, 0), sums);
 }
