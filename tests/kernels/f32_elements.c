@@ -31,7 +31,7 @@ static struct rows any_rows(struct trial *trial, int most_rows, float range)
 
 static void test_unary(struct trial *trial)
 {
-	static const float ranges[] = { 1e-3F, 1, 8, 85, 1e6F };
+	static const float ranges[] = { 1e-3F, 1, 8, 85, 1e7F };
 	const struct f32_activation activation = { trial->index % F32_FUNCTION_COUNT, 0.25F, 0.5F,
 						   2 };
 	const enum f32_function function = activation.function;
@@ -39,9 +39,11 @@ static void test_unary(struct trial *trial)
 	const size_t width = data.width - pick(trial, 0, 1);
 	/* These keep their relative accuracy near 0. */
 	const bool relative = function == F32_EXP || function == F32_TANH || function == F32_ERF ||
-			      function == F32_ELU;
+			      function == F32_ELU || function == F32_LOG ||
+			      function == F32_SOFTPLUS;
 
 	data.input[pick(trial, 0, (int)data.count - 1)] = NAN;
+	data.input[pick(trial, 0, (int)data.count - 1)] = 0;
 	for (size_t i = 0; i < data.count; i++) {
 		if (i % data.width < width)
 			data.expected[i] = reference_activation(&activation, data.input[i]);

@@ -48,6 +48,16 @@ static inline double reference_activation(const struct f32_activation *with, dou
 		return x / 2 * (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
 	case F32_MISH:
 		return x * tanh(log1p(exp(x)));
+	case F32_SOFTPLUS:
+		return fmax(x, 0) + log1p(exp(-fabs(x)));
+	case F32_LOG:
+		return log(x);
+	case F32_ROUND:
+		return nearbyint(x);
+	case F32_FLOOR:
+		return floor(x);
+	case F32_CEIL:
+		return ceil(x);
 	default:
 		return x / (1 + fabs(x));
 	}

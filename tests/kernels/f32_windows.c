@@ -176,8 +176,8 @@ static void test_window(struct trial *trial)
 static void test_depthwise(struct trial *trial)
 {
 	const struct f32_kernels *kernels = f32_kernels(trial->level);
-	struct f32_depthwise row = { .columns = trial->index % 2 ? 3 : 5,
-				     .stride = trial->index / 2 % 2 + 1 };
+	struct f32_depthwise row = { .columns = trial->index % 3 * 2 + 3,
+				     .stride = trial->index % 2 + 1 };
 	const size_t channels = row.channels = pick(trial, 1, 3 * (int)kernels->lanes);
 	double *expected;
 
@@ -185,6 +185,7 @@ static void test_depthwise(struct trial *trial)
 	row.input_width = pick(trial, 1, 45);
 	row.output_width = pick(trial, 1, 27);
 	row.input_row_step = (ptrdiff_t)(row.input_width * channels);
+	row.pixel_step = (ptrdiff_t)channels;
 	row.pad = pick(trial, 0, 6);
 	row.input = random_floats(trial, row.rows * row.input_row_step, 1);
 	row.weights = random_floats(trial, row.rows * row.columns * channels, 1);

@@ -43,7 +43,7 @@ class Cases(GraphBuilder):
 
     def window(self, most_dilation=3):
         rank = self.choose(1, 2, 2, 2, 3)
-        taps = self.pick(1, 3 if rank == 3 else 5, rank)
+        taps = self.pick(1, 3 if rank == 3 else 7, rank)
         dilations = self.choose([1] * rank, self.pick(1, most_dilation, rank))
         reach = [(k - 1) * d + 1 for k, d in zip(taps, dilations, strict=True)]
         sizes = [r + self.pick(0, 4 if rank == 3 else 12) for r in reach]
@@ -68,6 +68,17 @@ def conv(cases):
     return cases.fused(
         cases.node("Conv", x, weights, *bias, group=groups, pads=pads, **window), shape
     )
+
+
+def depthwise(cases):
+    taps, channels, dilation = cases.choose(3, 5, 7), cases.pick(2, 40), cases.pick(1, 3)
+    window = {"dilations": [dilation] * 2, "strides": cases.pick(1, 2, 2), "group": channels}
+    pads = [taps // 2 * dilation + cases.pick(0, 2) for _ in range(4)]
+    x, weights = (
+        cases.fed(2, channels, *cases.pick(1, 30, 2)),
+        cases.floats(channels, 1, taps, taps),
+    )
+    return cases.node("Elu", cases.node("Conv", x, weights, pads=pads, **window))
 
 
 def wide_conv(cases):
@@ -184,7 +195,7 @@ def lstm(cases):
 
 
 COUNTS = {conv: 80, wide_conv: 12, conv_transpose: 40, pool: 40, matmul: 30, gemm: 30}
-COUNTS |= {arithmetic: 30, transpose: 20, resize: 30, norm: 30, lstm: 15}
+COUNTS |= {depthwise: 30, arithmetic: 30, transpose: 20, resize: 30, norm: 30, lstm: 15}
 
 
 @pytest.mark.parametrize("make", COUNTS)

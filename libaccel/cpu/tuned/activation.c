@@ -19,6 +19,29 @@ static bool clip_bound(const struct node *node, int index, float *bound)
 	return !input || input->data;
 }
 
+/* Those without parameters; F32_FUNCTION_COUNT for any other operator. */
+static enum f32_function function_of(enum op op)
+{
+	static const struct {
+		enum op op;
+		enum f32_function function;
+	} pairs[] = {
+		{ OP_ABS, F32_ABS },	       { OP_CEIL, F32_CEIL },
+		{ OP_ERF, F32_ERF },	       { OP_EXP, F32_EXP },
+		{ OP_FLOOR, F32_FLOOR },       { OP_LOG, F32_LOG },
+		{ OP_MISH, F32_MISH },	       { OP_RECIPROCAL, F32_RECIPROCAL },
+		{ OP_ROUND, F32_ROUND },       { OP_SIGMOID, F32_SIGMOID },
+		{ OP_SOFTPLUS, F32_SOFTPLUS }, { OP_SOFTSIGN, F32_SOFTSIGN },
+		{ OP_SQRT, F32_SQRT },	       { OP_TANH, F32_TANH },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
+		if (pairs[i].op == op)
+			return pairs[i].function;
+	}
+	return F32_FUNCTION_COUNT;
+}
+
 static struct f32_activation describe(const struct node *node)
 {
 	float alpha = attr_float(node, "alpha", 1), gamma;
@@ -55,26 +78,8 @@ static struct f32_activation describe(const struct node *node)
 					    ? F32_GELU
 					    : F32_GELU_TANH
 		};
-	case OP_ABS:
-		return (struct f32_activation){ .function = F32_ABS };
-	case OP_EXP:
-		return (struct f32_activation){ .function = F32_EXP };
-	case OP_SQRT:
-		return (struct f32_activation){ .function = F32_SQRT };
-	case OP_RECIPROCAL:
-		return (struct f32_activation){ .function = F32_RECIPROCAL };
-	case OP_ERF:
-		return (struct f32_activation){ .function = F32_ERF };
-	case OP_TANH:
-		return (struct f32_activation){ .function = F32_TANH };
-	case OP_SIGMOID:
-		return (struct f32_activation){ .function = F32_SIGMOID };
-	case OP_MISH:
-		return (struct f32_activation){ .function = F32_MISH };
-	case OP_SOFTSIGN:
-		return (struct f32_activation){ .function = F32_SOFTSIGN };
 	default:
-		return (struct f32_activation){ .function = F32_FUNCTION_COUNT };
+		return (struct f32_activation){ .function = function_of(node->op) };
 	}
 }
 
@@ -115,7 +120,7 @@ static void apply_kernel(const void *context, int worker, int64_t begin, int64_t
 			(float *)job->call->outputs[0] + begin, 1, end - begin, 0);
 }
 
-/* The functions that networks seldom spend time in, and the few that other types have. */
+/* For float64, and for the three functions that no kernel has. */
 static double plain_function(enum op op, double x, double low, double high)
 {
 	switch (op) {
@@ -163,7 +168,10 @@ static void apply_plain(const void *context, int worker, int64_t begin, int64_t 
 
 	(void)worker;
 	for (int64_t i = begin; i < end; i++) {
-		if (node->inputs[0]->dtype == DTYPE_FLOAT32)
+		if (node->inputs[0]->dtype == DTYPE_FLOAT32 && node->op != OP_SIGN)
+			((float *)output)[i] =
+				(node->op == OP_SIN ? sinf : cosf)(((const float *)input)[i]);
+		else if (node->inputs[0]->dtype == DTYPE_FLOAT32)
 			((float *)output)[i] = (float)plain_function(
 				node->op, ((const float *)input)[i], low, high);
 		else
@@ -203,8 +211,9 @@ static bool has_type(const struct node *node, enum dtype dtype)
 		op == OP_ABS || op == OP_NEG || op == OP_SIGN || op == OP_RELU || op == OP_CLIP;
 
 	if (dtype == DTYPE_FLOAT64)
-		return whole || op == OP_EXP || op == OP_SQRT || op == OP_RECIPROCAL ||
-		       describe(node).function == F32_FUNCTION_COUNT;
+		return whole || op == OP_EXP || op == OP_LOG || op == OP_SOFTPLUS ||
+		       op == OP_ROUND || op == OP_FLOOR || op == OP_CEIL || op == OP_SQRT ||
+		       op == OP_RECIPROCAL || describe(node).function == F32_FUNCTION_COUNT;
 	return dtype == DTYPE_FLOAT32 ||
 	       (whole && !dtype_is_float(dtype) && dtype != DTYPE_BOOL && dtype != DTYPE_UINT64);
 }

@@ -45,8 +45,8 @@ static bool has_row_kernel(const struct channelwise *job)
 
 	return job->kind == F32_WINDOW_WEIGHTED && !job->sweep->transposed && planes->taps == 1 &&
 	       planes->input == 1 && planes->output == 1 && !planes->pad_begin &&
-	       (columns->taps == 3 || columns->taps == 5) && columns->stride <= 2 &&
-	       columns->dilation == 1;
+	       (columns->taps == 3 || columns->taps == 5 || columns->taps == 7) &&
+	       columns->stride <= (columns->dilation == 1 ? 2 : 1);
 }
 
 static void run_depthwise_row(const struct channelwise *job, int64_t index)
@@ -60,22 +60,31 @@ static void run_depthwise_row(const struct channelwise *job, int64_t index)
 		clamp64(ceil_div(rows->input - start, rows->dilation), low, rows->taps);
 	const int64_t first = index / rows->output * rows->input +
 			      (low < high ? start + low * rows->dilation : 0);
-
-	job->kernels->depthwise(&(struct f32_depthwise){
-		.input = job->operands.input + first * pitch,
+	struct f32_depthwise row = {
 		.weights = job->operands.weights + low * columns->taps * channels,
 		.bias = job->operands.bias,
-		.output = job->operands.output + index * columns->output * channels,
 		.channels = channels,
 		.rows = high - low,
-		.input_width = columns->input,
-		.output_width = columns->output,
 		.input_row_step = rows->dilation * pitch,
-		.pad = columns->pad_begin,
+		.pixel_step = columns->dilation * channels,
 		.columns = (int)columns->taps,
 		.stride = (int)columns->stride,
 		.activation = job->activation,
-	});
+	};
+
+	/* A dilated row is a plain one on each of `dilation` interleaved grids. */
+	for (int64_t grid = 0; grid < min64(columns->dilation, columns->output); grid++) {
+		const int64_t pad = ceil_div(columns->pad_begin - grid, columns->dilation);
+		const int64_t x =
+			min64(grid - columns->pad_begin + pad * columns->dilation, columns->input);
+
+		row.input = job->operands.input + first * pitch + x * channels;
+		row.output = job->operands.output + (index * columns->output + grid) * channels;
+		row.input_width = ceil_div(columns->input - x, columns->dilation);
+		row.output_width = ceil_div(columns->output - grid, columns->dilation);
+		row.pad = pad;
+		job->kernels->depthwise(&row);
+	}
 }
 
 /* Rows count through the planes. */

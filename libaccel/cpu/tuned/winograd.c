@@ -140,6 +140,7 @@ static int64_t locate_tile(const struct winograd_job *job, int64_t index, bool i
 	tile->size = (int)size;
 	tile->row_step = rows->dilation * width * channels;
 	tile->column_step = columns->dilation * channels;
+	tile->ahead = 2 * size * channels;
 	return ((line / job->winograd->rows * height + y) * width + x) * channels;
 }
 

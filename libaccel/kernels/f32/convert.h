@@ -34,8 +34,8 @@ INLINE void transpose_tile(const float *input, size_t input_stride, float *outpu
 static void KERNEL(transpose)(const float *input, size_t input_stride, float *output,
 			      size_t output_stride, size_t rows, size_t columns)
 {
-	/* A band is wide enough to fill whole cache lines of the output. */
-	const size_t band = 32;
+	const size_t down = (rows + LANES - 1) / LANES;
+	size_t across;
 
 	/* Planes of red, green and blue: the way into most networks. */
 	for (; rows == 3 && output_stride == 3 && columns >= LANES; columns -= LANES) {
@@ -45,19 +45,21 @@ static void KERNEL(transpose)(const float *input, size_t input_stride, float *ou
 		output += 3 * LANES;
 	}
 
-	for (size_t top = 0; top < rows; top += band) {
-		for (size_t x = 0; x < columns; x += LANES) {
-			for (size_t y = top; y < rows && y < top + band; y += LANES) {
-				const float *from = input + y * input_stride + x;
-				float *to = output + x * output_stride + y;
+	across = (columns + LANES - 1) / LANES;
+	/* Going along the longer side touches few rows at a time on the side where they lie far
+	 * apart. */
+	for (size_t i = 0; i < (down < across ? down : across); i++) {
+		for (size_t j = 0; j < (down < across ? across : down); j++) {
+			const size_t y = (down < across ? i : j) * LANES,
+				     x = (down < across ? j : i) * LANES;
+			const float *from = input + y * input_stride + x;
+			float *to = output + x * output_stride + y;
 
-				if (y + LANES <= rows && x + LANES <= columns)
-					transpose_tile(from, input_stride, to, output_stride, LANES,
-						       LANES);
-				else
-					transpose_tile(from, input_stride, to, output_stride,
-						       lanes_left(y, rows), lanes_left(x, columns));
-			}
+			if (y + LANES <= rows && x + LANES <= columns)
+				transpose_tile(from, input_stride, to, output_stride, LANES, LANES);
+			else
+				transpose_tile(from, input_stride, to, output_stride,
+					       lanes_left(y, rows), lanes_left(x, columns));
 		}
 	}
 }

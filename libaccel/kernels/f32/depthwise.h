@@ -5,7 +5,7 @@
 
 #include "libaccel/kernels/f32/elementwise.h"
 
-#define DEPTHWISE_MAX_COLUMNS 5
+#define DEPTHWISE_MAX_COLUMNS 7
 
 /* Bit i of `inside` tells whether column `first + i` of the input exists. */
 struct depthwise_tile {
@@ -19,7 +19,7 @@ INLINE void depthwise_vector(int columns, int stride, const struct f32_depthwise
 			     struct depthwise_tile tile, size_t channel, size_t lanes)
 {
 	const struct f32_bounds bounds = f32_bounds_of(&row->activation);
-	const ptrdiff_t channels = (ptrdiff_t)row->channels;
+	const ptrdiff_t channels = (ptrdiff_t)row->channels, step = row->pixel_step;
 	const float *weights = row->weights + channel;
 	vec sums[DEPTHWISE_PIXELS];
 
@@ -27,15 +27,14 @@ INLINE void depthwise_vector(int columns, int stride, const struct f32_depthwise
 	for (int p = 0; p < DEPTHWISE_PIXELS; p++)
 		sums[p] = row->bias ? vec_get(row->bias + channel, lanes) : vec_splat(0);
 	for (ptrdiff_t y = 0; y < (ptrdiff_t)row->rows; y++) {
-		ptrdiff_t at = y * row->input_row_step + tile.first * channels + (ptrdiff_t)channel;
+		ptrdiff_t at = y * row->input_row_step + tile.first * step + (ptrdiff_t)channel;
 		vec weight[DEPTHWISE_MAX_COLUMNS];
 
 		UNROLL
 		for (int k = 0; k < columns; k++, weights += channels)
 			weight[k] = vec_get(weights, lanes);
 		UNROLL
-		for (int i = 0; i < (DEPTHWISE_PIXELS - 1) * stride + columns;
-		     i++, at += channels) {
+		for (int i = 0; i < (DEPTHWISE_PIXELS - 1) * stride + columns; i++, at += step) {
 			vec x;
 
 			if (!(tile.inside & 1U << i))
@@ -53,7 +52,7 @@ INLINE void depthwise_vector(int columns, int stride, const struct f32_depthwise
 	UNROLL
 	for (int p = 0; p < DEPTHWISE_PIXELS; p++) {
 		if (p < tile.pixels)
-			vec_put(tile.output + p * channels + channel,
+			vec_put(tile.output + p * step + channel,
 				vec_clamp(sums[p], bounds.low, bounds.high), lanes);
 	}
 }
@@ -73,7 +72,7 @@ INLINE void depthwise_row(int columns, int stride, const struct f32_depthwise *a
 		struct depthwise_tile tile = {
 			.first = (ptrdiff_t)done * stride - row.pad,
 			.pixels = left < DEPTHWISE_PIXELS ? (int)left : DEPTHWISE_PIXELS,
-			.output = row.output + done * row.channels,
+			.output = row.output + done * row.pixel_step,
 		};
 		const int span = (tile.pixels - 1) * stride + columns;
 
@@ -81,21 +80,20 @@ INLINE void depthwise_row(int columns, int stride, const struct f32_depthwise *a
 			      ~bits_below(-tile.first, span);
 		FOR_EACH_VECTOR(row.channels,
 				depthwise_vector(columns, stride, &row, tile, x, lanes));
-		finish(&arguments->activation, tile.output, 1, (size_t)tile.pixels * row.channels,
-		       0);
+		finish(&arguments->activation, tile.output, tile.pixels, row.channels,
+		       row.pixel_step);
 	}
 }
 
 static void KERNEL(depthwise)(const struct f32_depthwise *row)
 {
-	if (row->columns == 3 && row->stride == 1)
-		depthwise_row(3, 1, row);
-	else if (row->columns == 3)
-		depthwise_row(3, 2, row);
-	else if (row->stride == 1)
-		depthwise_row(5, 1, row);
-	else
-		depthwise_row(5, 2, row);
+	UNROLL
+	for (int columns = 3; columns <= DEPTHWISE_MAX_COLUMNS; columns += 2) {
+		if (row->columns == columns && row->stride == 1)
+			depthwise_row(columns, 1, row);
+		else if (row->columns == columns)
+			depthwise_row(columns, 2, row);
+	}
 }
 
 #endif

@@ -48,6 +48,16 @@ INLINE vec activate(enum f32_function function, struct f32_activation with, vec 
 		return vec_gelu_tanh(x);
 	case F32_MISH:
 		return vec_mish(x);
+	case F32_SOFTPLUS:
+		return vec_softplus(x);
+	case F32_LOG:
+		return vec_log(x);
+	case F32_ROUND:
+		return vec_round(x);
+	case F32_FLOOR:
+		return vec_if_less(x, vec_round(x), vec_offset(vec_round(x), -1), vec_round(x));
+	case F32_CEIL:
+		return vec_if_less(vec_round(x), x, vec_offset(vec_round(x), 1), vec_round(x));
 	default:
 		return vec_quick_div(x, vec_offset(vec_abs(x), 1));
 	}

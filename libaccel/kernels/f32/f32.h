@@ -35,6 +35,11 @@ enum f32_function {
 	F32_GELU_TANH,
 	F32_MISH,
 	F32_SOFTSIGN,
+	F32_SOFTPLUS,
+	F32_LOG,
+	F32_ROUND,
+	F32_FLOOR,
+	F32_CEIL,
 	F32_FUNCTION_COUNT
 };
 
@@ -107,13 +112,13 @@ struct f32_window {
 	struct f32_activation activation;
 };
 
-/* One output row of a depthwise convolution with 3 or 5 adjacent columns and stride 1 or 2. */
+/* One output row of a depthwise convolution with 3, 5 or 7 columns and stride 1 or 2. */
 struct f32_depthwise {
 	const float *input, *weights; /* at the first of `rows` that lie inside the input */
 	const float *bias;	      /* optional */
 	float *output;
 	size_t channels, rows, input_width, output_width;
-	ptrdiff_t input_row_step, pad;
+	ptrdiff_t input_row_step, pixel_step, pad; /* the pixel step is of both input and output */
 	int columns, stride;
 	struct f32_activation activation;
 };
@@ -126,6 +131,7 @@ struct f32_tile {
 	int size, row_begin, row_end, column_begin, column_end;
 	ptrdiff_t row_step, column_step, point_step;
 	size_t channels;
+	size_t ahead; /* from a pixel to one that will be wanted soon */
 };
 
 enum f32_operator {

@@ -3,6 +3,8 @@
 #ifndef LIBACCEL_KERNELS_F32_FUNCTIONS_H
 #define LIBACCEL_KERNELS_F32_FUNCTIONS_H
 
+#include <float.h>
+
 INLINE size_t lanes_left(size_t index, size_t count)
 {
 	return count - index < LANES ? count - index : LANES;
@@ -185,6 +187,50 @@ INLINE vec vec_mish(vec x)
 
 	grown = vec_mul(grown, vec_offset(grown, 2));
 	return vec_mul(x, vec_quick_div(grown, vec_offset(grown, 2)));
+}
+
+/* log(1 + x) = 2 atanh(x / (2 + x)), for x from -0.3 to 0.42. */
+INLINE vec log_near_one(vec x)
+{
+	vec ratio = vec_quick_div(x, vec_offset(x, 2)), square = vec_mul(ratio, ratio);
+	vec sum = vec_horner(vec_splat(2.0F / 7), square, 2.0F / 5);
+
+	return vec_mul(vec_horner(vec_horner(sum, square, 2.0F / 3), square, 2), ratio);
+}
+
+INLINE vec vec_log(vec x)
+{
+	const vec least = vec_splat(FLT_MIN), root = vec_splat((float)M_SQRT2);
+	vec exponent,
+		fraction = vec_split(vec_if_less(x, least, vec_scale(x, 0x1p24F), x), &exponent);
+	vec result;
+
+	exponent = vec_if_less(x, least, vec_offset(exponent, -24), exponent);
+	exponent = vec_if_less(fraction, root, exponent, vec_offset(exponent, 1));
+	fraction = vec_if_less(fraction, root, fraction, vec_scale(fraction, 0.5F));
+	result = vec_axpy(exponent, (float)M_LN2, log_near_one(vec_offset(fraction, -1)));
+	result = vec_if_less(vec_splat(0), x, result, vec_splat(-INFINITY));
+	result = vec_if_less(x, vec_splat(INFINITY), result, x);
+	return vec_if_less(x, vec_splat(0), vec_splat(NAN), result);
+}
+
+INLINE vec vec_softplus(vec x)
+{
+	const vec small = vec_exp(vec_scale(vec_abs(x), -1)), limit = vec_splat(0.42F);
+	/* Above the limit, halve 1 + small and add ln 2. */
+	vec tail = log_near_one(
+		vec_if_less(small, limit, small, vec_scale(vec_offset(small, -1), 0.5F)));
+
+	return vec_add(vec_max(vec_splat(0), x),
+		       vec_if_less(small, limit, tail, vec_offset(tail, (float)M_LN2)));
+}
+
+/* Ties to even. From 2^23 on, every float is whole. */
+INLINE vec vec_round(vec x)
+{
+	vec large = vec_if_less(x, vec_splat(0), vec_splat(-0x1p23F), vec_splat(0x1p23F));
+
+	return vec_if_less(vec_abs(x), vec_splat(0x1p23F), vec_sub(vec_add(x, large), large), x);
 }
 
 INLINE vec vec_prelu(vec x, vec slope)

@@ -82,6 +82,13 @@ INLINE float vec_largest(vec a)
 	return _mm_cvtss_f32(_mm_max_ss(half, _mm_movehdup_ps(half)));
 }
 
+INLINE vec vec_split(vec a, vec *exponent)
+{
+	*exponent = vec_sub(_mm256_cvtepi32_ps(_mm256_srli_epi32(_mm256_castps_si256(a), 23)),
+			    vec_splat(127));
+	return _mm256_or_ps(_mm256_andnot_ps(vec_splat(INFINITY), a), vec_splat(1));
+}
+
 INLINE void vec_zip(vec a, vec b, vec *low, vec *high)
 {
 	vec even = _mm256_unpacklo_ps(a, b), odd = _mm256_unpackhi_ps(a, b);

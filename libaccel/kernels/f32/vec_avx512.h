@@ -57,6 +57,12 @@ INLINE vec vec_to_exponent(vec a)
 	return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(a), 23));
 }
 
+INLINE vec vec_split(vec a, vec *exponent)
+{
+	*exponent = _mm512_getexp_ps(a);
+	return _mm512_getmant_ps(a, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_zero);
+}
+
 INLINE void vec_zip(vec a, vec b, vec *low, vec *high)
 {
 	__m512i first = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);

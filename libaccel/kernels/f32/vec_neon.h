@@ -132,6 +132,13 @@ INLINE vec vec_to_exponent(vec a)
 	return vreinterpretq_f32_u32(vshlq_n_u32(vreinterpretq_u32_f32(a), 23));
 }
 
+INLINE vec vec_split(vec a, vec *exponent)
+{
+	*exponent =
+		vec_sub(vcvtq_f32_u32(vshrq_n_u32(vreinterpretq_u32_f32(a), 23)), vec_splat(127));
+	return vbslq_f32(vreinterpretq_u32_f32(vec_splat(INFINITY)), vec_splat(1), a);
+}
+
 INLINE void vec_zip(vec a, vec b, vec *low, vec *high)
 {
 	float32x4x2_t both = vzipq_f32(a, b);

@@ -118,6 +118,16 @@ INLINE vec vec_to_exponent(vec a)
 	return a;
 }
 
+/* A positive, normal `a` is the result, from 1 to 2, times 2^exponent. */
+INLINE vec vec_split(vec a, vec *exponent)
+{
+	int whole = 0;
+	vec fraction = frexpf(a, &whole);
+
+	*exponent = (float)whole - 1;
+	return 2 * fraction;
+}
+
 INLINE float vec_sum(vec a)
 {
 	return a;

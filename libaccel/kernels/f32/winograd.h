@@ -104,6 +104,12 @@ static void KERNEL(winograd_weights)(int size, const float *taps, size_t tap_ste
 	}
 }
 
+/* Tiles take their pixels in an order that the CPU does not foresee. */
+INLINE void prefetch_later_tile(struct f32_tile tile, const float *pixel)
+{
+	__builtin_prefetch((const void *)((uintptr_t)pixel + tile.ahead * sizeof(float)), 0, 2);
+}
+
 INLINE void winograd_input_vector(int size, struct f32_tile tile, const float *image, float *points,
 				  size_t lanes)
 {
@@ -117,10 +123,12 @@ INLINE void winograd_input_vector(int size, struct f32_tile tile, const float *i
 
 		UNROLL
 		for (int j = 0; j < size + 2; j++) {
-			if (inside && j >= tile.column_begin && j < tile.column_end)
-				line[j] = vec_get(image + (at + j * tile.column_step), lanes);
-			else
-				line[j] = vec_splat(0);
+			line[j] = vec_splat(0);
+			if (!inside || j < tile.column_begin || j >= tile.column_end)
+				continue;
+			line[j] = vec_get(image + (at + j * tile.column_step), lanes);
+			if (j >= 2)
+				prefetch_later_tile(tile, image + (at + j * tile.column_step));
 		}
 		inputs_to_points(size, line, half[i]);
 	}
@@ -182,8 +190,11 @@ INLINE void winograd_output_vector(int size, struct f32_tile tile, const float *
 
 			if (i >= tile.row_end)
 				continue;
-			if (to.addend)
+			prefetch_later_tile(tile, to.image + at);
+			if (to.addend) {
+				prefetch_later_tile(tile, to.addend + at);
 				result[i] = vec_add(result[i], vec_get(to.addend + at, lanes));
+			}
 			vec_put(to.image + at, vec_clamp(result[i], to.bounds.low, to.bounds.high),
 				lanes);
 		}
