@@ -14,9 +14,8 @@ static const struct option_info {
 	const char *name;
 	const char *value; /* NULL if it takes none; "a|b" lists the choices */
 	const char *help;
-	char letter;
 } table[OPTION_COUNT] = {
-	[OPTION_OUTPUT] = { "output", "FILE", "the compiled model to write", 'o' },
+	[OPTION_OUTPUT] = { "output", "FILE", "the compiled model to write" },
 	[OPTION_CALIBRATE] = { "calibrate", "PATH",
 			       "typical inputs: an image, .npy or .npz file, or a folder" },
 	[OPTION_INPUTS] = { "inputs", "PATH", "an image, .npy or .npz file, or a folder" },
@@ -56,8 +55,10 @@ static const struct option_info {
 	[OPTION_DEVICE] = { "device", "DEVICE",
 			    "auto, sim, sim:TARGET, cpu, all, or such as /dev/accel0" },
 	[OPTION_THREADS] = { "threads", "N", "CPU threads (default: one for each core)" },
-	[OPTION_HELP] = { "help", NULL, "print this help", 'h' },
+	[OPTION_HELP] = { "help", NULL, "print this help" },
 };
+
+static const char letters[OPTION_COUNT] = { [OPTION_OUTPUT] = 'o', [OPTION_HELP] = 'h' };
 
 static accel_status parse_count(const char *text, int least, int *count, accel_error *error)
 {
@@ -261,7 +262,7 @@ static accel_status set_option(struct options *options, enum option_id id, const
 static int find_option(int code)
 {
 	for (int id = 0; id < OPTION_COUNT; id++)
-		if (code == FIRST_LONG_OPTION + id || (code && code == table[id].letter))
+		if (code == FIRST_LONG_OPTION + id || (code && code == letters[id]))
 			return id;
 	return -1;
 }
@@ -320,7 +321,7 @@ void options_print_help(uint64_t allowed)
 
 		if (!(allowed & 1ULL << id))
 			continue;
-		width = option->letter ? printf("  -%c, ", option->letter) : printf("  ");
+		width = letters[id] ? printf("  -%c, ", letters[id]) : printf("  ");
 		width += printf("--%s", option->name);
 		if (option->value)
 			width += printf(" %s", option->value);

@@ -35,3 +35,23 @@ $(MODELS)/flax-classifier.onnx: | frameworks
 
 $(RESNET_MODELS): $(MODELS)/%.onnx: | frameworks
 	$(EXPORT).resnet timm/$*.a1_in1k $@
+
+# Their programs and the pages to scale their weights on are in the optional folder ../shared.
+PADDLE_MODELS := $(foreach name,latex-ocr picodet-layout, \
+	$(if $(wildcard ../shared/paddle/$(name)),$(MODELS)/$(name).expected.npz))
+PAGES_latex-ocr := formula-1.png
+PAGES_picodet-layout := page-*
+
+models: $(PADDLE_MODELS)
+
+$(PADDLE_MODELS): $(MODELS)/%.expected.npz: | frameworks
+	@$(SETUP) test
+	$(PYTHON) -m tools.models.seed_paddle ../shared/paddle/$*/inference.json $(MODELS)/$* \
+		../shared/images/documents/$(PAGES_$*)
+
+.PHONY: workloads
+# NAMES picks some of them.
+workloads: models
+	@$(SETUP) build test
+	@$(MAKE) $(PARALLEL) --silent all
+	ACCEL_BUILD=$(BUILD) $(PYTHON) -m tests.workloads.report $(MODELS) $(NAMES)

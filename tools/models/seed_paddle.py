@@ -5,6 +5,7 @@ They keep activations at a steady size, so they show speed and agreement, but no
 """
 
 import argparse
+import json
 import math
 from pathlib import Path
 
@@ -18,7 +19,7 @@ DETECTOR_SIDE = 640
 DETECTOR_STRIDES = [8, 16, 32, 64]
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 FORMULA_MEAN, FORMULA_STD = 0.7931, 0.1738
-FORMULA_TOKENS, END_TOKEN = 24, 2
+FORMULA_TOKENS, END_TOKEN, VOCABULARY_SIZE = 24, 2, 8000
 
 DETECTOR_CONFIG = f"""\
 Preprocess:
@@ -26,6 +27,13 @@ Preprocess:
 - {{type: NormalizeImage, mean: {IMAGENET_MEAN}, std: {IMAGENET_STD}, is_scale: true}}
 - {{type: Permute}}
 """
+
+
+def recogniser_config(tokens: int) -> str:
+    """JSON is YAML too. The vocabulary is made up, like the weights."""
+    names = ["[PAD]", "[BOS]", "[EOS]", *(f"Ġx_{{{index}}}" for index in range(3, tokens))]
+    tokenizer = {"model": {"vocab": {name: index for index, name in enumerate(names)}}}
+    return json.dumps({"PostProcess": {"name": "LaTeXOCRDecode", "character_dict": tokenizer}})
 
 
 def page_inputs(paths: list[Path]) -> dict[str, Array]:
@@ -134,6 +142,7 @@ def main() -> None:
         parameters = seed_recogniser(arguments.program)
         inputs = formula_inputs(arguments.pages[-1])
         program.save(arguments.output, parameters)
+        (arguments.output / "inference.yml").write_text(recogniser_config(VOCABULARY_SIZE))
         program.make_greedy()
     np.savez(arguments.output.with_suffix(".input.npz"), **inputs)  # type: ignore[arg-type]
     np.savez(arguments.output.with_suffix(".expected.npz"), *program.run(parameters, inputs))

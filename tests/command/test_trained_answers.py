@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: MIT
+"""Trained models give the same answers from pictures when compiled as in float."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tests.support.shared import photos, shared_path
+
+pytestmark = pytest.mark.slow
+
+BOX = re.compile(r"([\d.]+)%  class (\d+) +\((\d+), (\d+)\) to \((\d+), (\d+)\)")
+
+
+def folder_of(accel, paths):
+    folder = accel.new_path()
+    folder.mkdir()
+    for path in paths:
+        (folder / path.name).symlink_to(path)
+    return folder
+
+
+def text_masks(accel, model, pages):
+    folder = accel.new_path()
+    accel("run", model, *pages, "--out-dir", folder, "--threads", 1)
+    return [np.load(folder / page.name / "output_0.npy")[0, 0] > 0.3 for page in pages]
+
+
+def test_text_masks(accel):
+    model = shared_path("paddle/PP-OCRv6_tiny_det")
+    pages = [path for path in photos("documents") if path.name.startswith("page")]
+    compiled = accel.compile(model, folder_of(accel, pages[::3]))
+    unseen = pages[1::3]
+    pairs = zip(text_masks(accel, model, unseen), text_masks(accel, compiled, unseen), strict=True)
+    overlaps = [np.sum(a & b) / np.sum(a | b) for a, b in pairs]
+    assert min(overlaps) >= 0.9, overlaps
+
+
+def boxes(accel, model, scenes, *options):
+    """For each scene, rows of score, class and corners."""
+    text = accel("run", model, *scenes, "--threads", 1, *options).stdout
+    parts = re.split(r"(?m)^/.*\n", text)[1:]
+    return [np.array(BOX.findall(part), float).reshape(-1, 6) for part in parts]
+
+
+def is_among(box, others):
+    def area(low, high):
+        return np.prod(np.maximum(high - low, 0), -1)
+
+    common = area(np.maximum(box[2:4], others[:, 2:4]), np.minimum(box[4:], others[:, 4:]))
+    union = area(box[2:4], box[4:]) + area(others[:, 2:4], others[:, 4:]) - common
+    return np.any((others[:, 1] == box[1]) & (common >= 0.8 * union))
+
+
+def test_compiled_detector_finds_the_boxes_of_float(accel):
+    """A box just over the threshold may drop just under it, so the search goes a little lower."""
+    options = ["--bgr", "--resize=letterbox", "--anchor=top-left", "--fill=114", "--boxes=yolox"]
+    model, scenes = shared_path("models/yolox-nano.onnx"), photos("scenes")
+    compiled = accel.compile(model, folder_of(accel, photos("imagenet")[::64]), *options)
+    pairs = zip(
+        boxes(accel, model, scenes, *options),
+        boxes(accel, compiled, scenes, "--threshold=0.4"),
+        strict=True,
+    )
+    found = [is_among(box, ours) for wanted, ours in pairs for box in wanted]
+    assert len(found) > 40 and np.mean(found) >= 0.95, f"{sum(found)} of {len(found)}"
