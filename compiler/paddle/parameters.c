@@ -97,6 +97,9 @@ static int read_file(struct scope *scope, const struct parameter *parameters, si
 	for (size_t i = 0; i < count; i++) {
 		int status;
 
+		/* Recurrent layers declare a state for dropout, which is not saved. */
+		if (strstr(parameters[i].name, "__non_persistable"))
+			continue;
 		if (i && compare_names(&parameters[i - 1], &parameters[i]) == 0)
 			continue;
 		status = read_parameter(scope, &parameters[i], file, &offset);

@@ -89,7 +89,7 @@ class Program:
 
 def run_paddle(folder: Path, inputs: Mapping[str, Array]) -> list[Array]:
     """With Paddle's plain CPU kernels and no graph optimisations."""
-    from paddle import inference  # noqa: PLC0415 - it takes a second to load
+    from paddle import inference
 
     parameters = folder / "inference.pdiparams"
     config = inference.Config(str(folder / "inference.json"), str(parameters))
