@@ -41,7 +41,9 @@ static int fold(void *context, struct node *node, struct error *error)
 	struct value *inputs;
 	uint64_t random = 0;
 	struct instant_task instant = {
-		.task = { .node = node, .simd = simd_detect(), .threads = 1 },
+		.task = { .node = node,
+			  .simd = ((struct evaluator_context *)context)->simd,
+			  .threads = 1 },
 		.call = { .random = &random },
 		.scratch = &scratch,
 		.place_output = place_constant,
@@ -49,7 +51,6 @@ static int fold(void *context, struct node *node, struct error *error)
 	};
 	int status;
 
-	(void)context;
 	TRY(task_find_op(node, &instant.op, error));
 	TRY(node_infer(node, error));
 	instant.is_view = instant.op->aliasing == CPU_VIEW && node->output_count == 1;
@@ -154,6 +155,7 @@ static int run_evaluation(struct evaluation *evaluation, const struct value *inp
 
 struct evaluator evaluator_for(struct evaluator_context *context)
 {
+	context->simd = simd_detect();
 	return (struct evaluator){ .context = context,
 				   .fold = fold,
 				   .open = open_evaluation,

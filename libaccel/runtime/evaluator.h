@@ -4,9 +4,11 @@
 #define LIBACCEL_RUNTIME_EVALUATOR_H
 
 #include "compiler/graph/evaluator.h"
+#include "libaccel/kernels/features.h"
 
 struct evaluator_context {
-	int threads; /* of each evaluation; at least 1 */
+	int threads;	      /* of each evaluation; at least 1 */
+	enum simd_level simd; /* set by evaluator_for(): asking the processor is slow in a guest */
 };
 
 /* The context must outlive it. There is nothing to release. */
