@@ -84,8 +84,8 @@ static double layer_cycles(const struct trial *trial, const struct layer *layer)
 		busy += layer_macs(trial, layer) * width(plan, layer->input) *
 			width(plan, layer->operand) / config->matrix_depth /
 			config->matrix_channels;
-	if (layer->pair && layer->pair->chosen)
-		busy += LAYER_OVERHEAD + 2 * outputs / config->lanes;
+	if (layer->gate && layer->gate->chosen)
+		busy += 2 * (LAYER_OVERHEAD + outputs / config->lanes);
 	return LAYER_OVERHEAD + busy +
 	       EXPOSED_TRAFFIC * bytes * 10 / config->memory_bytes_per_10_cycles;
 }

@@ -12,27 +12,55 @@
 /* Room for values 128 deviations from the mean, with rounding noise at -59 dB. */
 #define LEAST_FRACTION_BITS 8
 
-/* Ends `node` with the pair's first table, and returns a new node that has the second. */
-static struct node *add_table_pair(struct emitter *emitter, const struct layer *layer,
-				   struct node *node, const struct rounded_channel *sums, int count)
+static struct tensor *add_step_output(struct emitter *emitter, struct node *node, const char *part,
+				      const struct format *format)
 {
-	const struct format between = { DTYPE_INT16, { 1, &(float){ 1 }, 0 } };
-	const char *name = derived_name(emitter, node->name, "stretched");
-	struct graph *graph = emitter->graph;
-	struct layer first = *layer;
-	const struct layer second = { .affine_count = 1,
-				      .affine = &(struct channel_affine){ .gain = 1 },
-				      .clamp = layer->clamp,
-				      .table = &layer->pair->function };
+	struct tensor *output =
+		graph_add_tensor(emitter->graph, derived_name(emitter, node->name, part));
 
-	first.table = &layer->pair->stretch;
-	stage_emit(emitter->plan, &first, &between, sums, count, graph, node);
-	node_set_output(node, 0, set_format(graph, graph_add_tensor(graph, name), &between));
-	node = add_device_node(emitter, OP_Q_ELEMENT, layer->last->name, node->outputs[0], NULL);
+	node_set_output(node, 0, set_format(emitter->graph, output, format));
+	return output;
+}
+
+/* Ends `node` at the chain's argument. Returns a new node, which multiplies that by its gate. */
+static struct node *add_gate(struct emitter *emitter, const struct layer *layer, struct node *node,
+			     const struct rounded_channel *sums, int count)
+{
+	const struct format *argument = &layer->gate->argument;
+	const float gate_scale = table_peak(&layer->gate->table) / WIDE_MAX;
+	const struct format gate = { DTYPE_INT16, { 1, &gate_scale, 0 } };
+	struct graph *graph = emitter->graph;
+	struct rounded_channel *units =
+		arena_alloc(&graph->arena, argument->quant.count, sizeof(*units));
+	struct layer step = *layer;
+	struct tensor *x;
+
+	step.table = NULL;
+	stage_emit(emitter->plan, &step, argument, sums, count, graph, node);
+	x = add_step_output(emitter, node, "argument", argument);
+
+	node = add_device_node(emitter, OP_Q_ELEMENT, layer->chain[0]->name, x, NULL);
+	if (!node || !units)
+		return NULL;
+	step = (struct layer){ .affine_count = 1,
+			       .affine = &(struct channel_affine){ .gain = 1 },
+			       .clamp = layer->clamp,
+			       .table = &layer->gate->table };
+	for (int i = 0; i < argument->quant.count; i++)
+		units[i].unit = format_scale(argument, i);
 	attr_set_string(graph, node, "function", "copy");
-	if (node)
-		stage_emit(emitter->plan, &second, format_of(emitter, layer->output),
-			   &(struct rounded_channel){ .unit = 1 }, 1, graph, node);
+	stage_emit(emitter->plan, &step, &gate, units, argument->quant.count, graph, node);
+
+	node = add_device_node(emitter, OP_Q_ELEMENT, layer->last->name, x,
+			       add_step_output(emitter, node, "gate", &gate));
+	if (!node)
+		return NULL;
+	step.table = NULL;
+	for (int i = 0; i < argument->quant.count; i++)
+		units[i].unit *= gate_scale;
+	attr_set_string(graph, node, "function", "multiply");
+	stage_emit(emitter->plan, &step, format_of(emitter, layer->output), units,
+		   argument->quant.count, graph, node);
 	return node;
 }
 
@@ -42,11 +70,11 @@ static void finish_node(struct emitter *emitter, const struct layer *layer, stru
 	if (!node)
 		return;
 	node_set_input(node, Q_ADDEND, twin_of(emitter, layer->addend));
-	if (layer->pair && layer->pair->chosen)
-		node = add_table_pair(emitter, layer, node, sums, (int)count);
+	if (layer->gate && layer->gate->chosen)
+		node = add_gate(emitter, layer, node, sums, (int)count);
 	else
-		stage_emit(emitter->plan, layer, format_of(emitter, layer->output), sums, (int)count,
-			   emitter->graph, node);
+		stage_emit(emitter->plan, layer, format_of(emitter, layer->output), sums,
+			   (int)count, emitter->graph, node);
 	add_output(emitter, node, 0, layer->output);
 }
 
@@ -57,9 +85,9 @@ static void emit_rounded_filter(struct emitter *emitter, const struct layer *lay
 	const struct node *first = layer->first;
 	const char *name = derived_name(emitter, first->name, "weights");
 	struct graph *graph = emitter->graph;
-	struct tensor *packed = filter->depthwise ?
-					integer_pack_depthwise(graph, name, weights, &filter->extent) :
-					integer_pack_matrix(graph, name, weights, &filter->extent);
+	struct tensor *packed =
+		filter->depthwise ? integer_pack_depthwise(graph, name, weights, &filter->extent)
+				  : integer_pack_matrix(graph, name, weights, &filter->extent);
 	struct node *node = add_device_node(emitter, filter->depthwise ? OP_Q_DEPTHWISE : OP_Q_CONV,
 					    first->name, twin_of(emitter, layer->input), packed);
 
@@ -78,8 +106,8 @@ int emit_filter(struct emitter *emitter, const struct layer *layer, struct error
 {
 	int64_t channels = filter_channels(&layer->filter);
 	int16_t *weights = malloc(channels * filter_depth(&layer->filter) * sizeof(*weights));
-	int status = weights ? filter_round(emitter->plan, layer, weights, error) :
-				       fail_no_memory(error);
+	int status = weights ? filter_round(emitter->plan, layer, weights, error)
+			     : fail_no_memory(error);
 
 	if (!status)
 		emit_rounded_filter(emitter, layer, weights);
@@ -134,9 +162,11 @@ static struct node *add_product(struct emitter *emitter, const struct layer *lay
 {
 	const struct attention *attention = &layer->attention;
 	struct tensor *operand = symmetric_twin(emitter, layer->operand);
-	struct tensor *values = attention->values ? symmetric_twin(emitter, attention->values) : NULL;
-	struct node *node = add_device_node(emitter, attention->values ? OP_Q_ATTENTION : OP_Q_MATMUL,
-					    layer->first->name, twin_of(emitter, layer->input), operand);
+	struct tensor *values =
+		attention->values ? symmetric_twin(emitter, attention->values) : NULL;
+	struct node *node =
+		add_device_node(emitter, attention->values ? OP_Q_ATTENTION : OP_Q_MATMUL,
+				layer->first->name, twin_of(emitter, layer->input), operand);
 	double input_scale = format_scale(format_of(emitter, layer->input), 0), score_scale;
 	const struct statistics *scores;
 
@@ -146,15 +176,16 @@ static struct node *add_product(struct emitter *emitter, const struct layer *lay
 	if (!values)
 		return node;
 	scores = activation_of(emitter->plan, attention->scores)->statistics;
-	score_scale = fmaxf(statistics_peak(scores, SIDE_BELOW), statistics_peak(scores, SIDE_ABOVE));
+	score_scale =
+		fmaxf(statistics_peak(scores, SIDE_BELOW), statistics_peak(scores, SIDE_ABOVE));
 	score_scale = fmax(score_scale, 1) * SCORE_HEADROOM / WIDE_MAX;
 	node_set_input(node, Q_VALUES, values);
 	attr_set_float(emitter->graph, node, "score_scale", (float)score_scale);
 	attr_set_float(emitter->graph, node, "score_gain",
 		       (float)(input_scale * *unit * attention->gain / score_scale));
-	*unit = values->quant.scales ?
-			values->quant.scales[0] / input_scale / integer_headroom(values->dtype) :
-			0;
+	*unit = values->quant.scales
+			? values->quant.scales[0] / input_scale / integer_headroom(values->dtype)
+			: 0;
 	return node;
 }
 
@@ -173,8 +204,8 @@ static struct node *add_norm(struct emitter *emitter, const struct layer *layer,
 	struct node *node =
 		add_device_node(emitter, layer->kind == LAYER_NORM ? OP_Q_NORM : OP_Q_SOFTMAX,
 				first->name, twin_of(emitter, layer->input), NULL);
-	int64_t groups = first->op == OP_INSTANCE_NORMALIZATION ? last_dim(first->inputs[1]) :
-								  attr_int(first, "num_groups", 0);
+	int64_t groups = first->op == OP_INSTANCE_NORMALIZATION ? last_dim(first->inputs[1])
+								: attr_int(first, "num_groups", 0);
 	int bits = PROBABILITY_BITS;
 
 	if (layer->kind == LAYER_NORM) {

@@ -6,7 +6,7 @@
 
 /* Sixteen bits can spare some for inputs that go further than any sample did. */
 #define WIDE_HEADROOM 4
-#define WIDE_CHANNEL_HEADROOM 16
+#define WIDE_CHANNEL_HEADROOM 8
 #define LEAST_REACH 1e-20f
 
 struct slot {
@@ -40,6 +40,11 @@ struct interval format_steps(const struct format *format)
 	return (struct interval){ -zero_point, NARROW_MAX - zero_point };
 }
 
+float wide_reach(float channel, float tensor)
+{
+	return fminf(WIDE_CHANNEL_HEADROOM * channel, WIDE_HEADROOM * tensor);
+}
+
 static void gather_side(struct chooser *chooser, const struct tensor *tensor, enum side side,
 			float *reach)
 {
@@ -56,7 +61,7 @@ static void gather_side(struct chooser *chooser, const struct tensor *tensor, en
 
 		/* A score gets its whole range, also for a class that no sample showed. */
 		if (family_of(plan, tensor)->wide)
-			own = limit <= 1 ? limit : fminf(WIDE_CHANNEL_HEADROOM * own, WIDE_HEADROOM * peak);
+			own = limit <= 1 ? limit : wide_reach(own, peak);
 		*shared = fmaxf(*shared, fminf(own, limit));
 	}
 }
@@ -75,7 +80,7 @@ static bool add_zero_point_costs(struct chooser *chooser, const struct tensor *t
 {
 	const struct activation *activation = activation_of(chooser->plan, tensor);
 	double **costs = &chooser->zero_point_costs[activation->family];
-	
+
 	int stride = activation->channels / 128 + 1;
 
 	if (!*costs)
@@ -145,14 +150,16 @@ static bool choose(struct chooser *chooser)
 		arena_alloc(&chooser->arena, plan->graph->tensors.count, sizeof(double *));
 	if (chooser->arena.failed)
 		return false;
+	for_each_tensor(tensor, plan->graph) for (int side = 0;
+						  activation_of(plan, tensor)->is_source &&
+						  side < SIDE_COUNT;
+						  side++) gather_side(chooser, tensor, side, reach);
+	for_each_tensor(tensor,
+			plan->graph) if (activation_of(plan, tensor)->is_source &&
+					 !family_of(plan, tensor)->wide &&
+					 !add_zero_point_costs(chooser, tensor)) return false;
 	for_each_tensor(tensor, plan->graph)
-		for (int side = 0; activation_of(plan, tensor)->is_source && side < SIDE_COUNT; side++)
-			gather_side(chooser, tensor, side, reach);
-	for_each_tensor(tensor, plan->graph)
-		if (activation_of(plan, tensor)->is_source && !family_of(plan, tensor)->wide &&
-		    !add_zero_point_costs(chooser, tensor))
-			return false;
-	for_each_tensor(tensor, plan->graph) {
+	{
 		const struct activation *activation = activation_of(plan, tensor);
 
 		if (activation->on_device && !activation->has_own_format &&

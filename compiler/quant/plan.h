@@ -71,12 +71,13 @@ struct table {
 };
 
 /*
- * For an argument whose range dwarfs the function's bend: a first table stretches the bend over
- * most of the second's segments. That takes one more pass over the tensor.
+ * One table serves all channels, and is coarse for the faint ones. A function such as swish can
+ * instead be x times a gate of x, whose errors are in proportion to x. That takes two more passes.
  */
-struct table_pair {
-	struct table stretch, function;
-	double noise; /* the variance of the single table's error in the bend */
+struct gate {
+	struct table table;
+	struct format argument;
+	double noise; /* the variance of the plain table's error */
 	bool chosen;
 };
 
@@ -119,7 +120,7 @@ struct layer {
 	struct interval clamp; /* what the chain amounts to, unless it needs a table */
 	bool needs_table;
 	struct table *table;
-	struct table_pair *pair; /* NULL if two would be no better */
+	struct gate *gate; /* NULL if it would be no better */
 };
 
 struct plan {
@@ -131,16 +132,16 @@ struct plan {
 	int *slots;			/* a union-find forest of channels that share a scale */
 	int slot_count;
 	double *importance; /* by slot */
-	bool stale; /* a node has been sent to the CPU since the layers were formed */
+	bool stale;	    /* a node has been sent to the CPU since the layers were formed */
 };
 
-#define for_each_layer(item, plan)                                                              \
-	for_each_node(node_, (plan)->graph)                                                     \
-		for (struct layer *item = (plan)->layer_of[node_->id]; item && item->last == node_; \
-		     item = NULL)
+#define for_each_layer(item, plan)                                     \
+	for_each_node(node_, (plan)->graph)                            \
+		for (struct layer *item = (plan)->layer_of[node_->id]; \
+		     item && item->last == node_; item = NULL)
 
-#define for_each_tensor(item, graph)                    \
-	vector_for_each(entry_, &(graph)->tensors)      \
+#define for_each_tensor(item, graph)               \
+	vector_for_each(entry_, &(graph)->tensors) \
 		for (struct tensor *item = *entry_; item; item = NULL)
 
 static inline struct activation *activation_of(const struct plan *plan, const struct tensor *tensor)
@@ -216,6 +217,7 @@ int chain_evaluate(const struct plan *plan, const struct layer *layer, float *va
 
 /* table.c */
 int make_tables(struct plan *plan, struct error *error);
+float table_peak(const struct table *table);
 
 /* own_formats.c */
 /* The format that a QuantizeLinear or DequantizeLinear states, if the device has it. */
@@ -236,15 +238,19 @@ int weigh_channels(struct plan *plan, struct error *error);
 double importance_of(const struct plan *plan, const struct tensor *tensor, int channel);
 
 /* ranges.c: for a source tensor, with 8 bits. */
-void choose_reach(const struct plan *plan, const struct tensor *tensor, enum side side, float *reach);
+void choose_reach(const struct plan *plan, const struct tensor *tensor, enum side side,
+		  float *reach);
 /* How far a channel can go at all. */
-float reach_limit(const struct plan *plan, const struct tensor *tensor, enum side side, int channel);
+float reach_limit(const struct plan *plan, const struct tensor *tensor, enum side side,
+		  int channel);
 /* The importance of a channel's rounding noise, which its zeroes do not have. */
 double noise_weight(const struct plan *plan, const struct tensor *tensor, int channel);
 
 /* formats.c: from the statistics and each family's width. */
 int choose_formats(struct plan *plan, struct error *error);
 bool format_equal(const struct format *a, const struct format *b);
+/* The range of a 16-bit channel, given how far it and its whole tensor were seen to go. */
+float wide_reach(float channel, float tensor);
 /* The least and greatest stored value, less the zero point. */
 struct interval format_steps(const struct format *format);
 
@@ -255,10 +261,12 @@ int64_t filter_channels(const struct filter *filter);
 /* The first weight of an output channel. */
 const float *filter_weights(const struct filter *filter, int64_t channel);
 /* Fills in the filter's sums, and `weights` in the order of integer_pack_matrix(). */
-int filter_round(const struct plan *plan, const struct layer *layer, int16_t *weights, struct error *error);
+int filter_round(const struct plan *plan, const struct layer *layer, int16_t *weights,
+		 struct error *error);
 
 /* stage.c: sets the records, the table and the clamp. `sums` has `count` channels, or one. */
-void stage_emit(const struct plan *plan, const struct layer *layer, const struct format *output, const struct rounded_channel *sums, int count, struct graph *graph,
+void stage_emit(const struct plan *plan, const struct layer *layer, const struct format *output,
+		const struct rounded_channel *sums, int count, struct graph *graph,
 		struct node *node);
 bool stage_has_offset(const struct layer *layer);
 /* Whether the stage can apply the clamp to an output with a scale for each channel. */

@@ -14,8 +14,8 @@
 #define REQUIRED_SNR TUNE("RS", 27)
 #define DESIRED_SNR TUNE("DS", 33)
 #define SUFFICIENT_SNR TUNE("SS", 31) /* without a search */
-#define CHEAP TUNE("CH", 0.04) /* as a share of the cycles at 8 bits */
-#define BARGAIN 0.01 /* likewise, if all candidates were such */
+#define CHEAP TUNE("CH", 0.04)	      /* as a share of the cycles at 8 bits */
+#define BARGAIN 0.01		      /* likewise, if all candidates were such */
 #define PREDICTION_MARGIN 0.85
 #define MAX_ROUNDS 5
 
@@ -42,25 +42,30 @@ static int list_candidates(struct plan *plan, struct candidates *candidates, str
 {
 	size_t tensors = plan->graph->tensors.count, nodes = plan->graph->node_ids;
 
-	candidates->items = arena_alloc(&plan->arena, tensors + 2 * nodes, sizeof(struct candidate));
+	candidates->items =
+		arena_alloc(&plan->arena, tensors + 2 * nodes, sizeof(struct candidate));
 	candidates->of_family = arena_alloc(&plan->arena, tensors, sizeof(struct candidate *));
 	candidates->of_weights = arena_alloc(&plan->arena, nodes, sizeof(struct candidate *));
 	candidates->of_table = arena_alloc(&plan->arena, nodes, sizeof(struct candidate *));
 	if (plan->arena.failed)
 		return fail_no_memory(error);
-	for_each_tensor(tensor, plan->graph) {
+	for_each_tensor(tensor, plan->graph)
+	{
 		struct activation *family = family_of(plan, tensor);
 
 		if (activation_of(plan, tensor)->is_source && !family->wide &&
 		    !candidates->of_family[family->family])
-			candidates->of_family[family->family] = add_candidate(candidates, &family->wide);
+			candidates->of_family[family->family] =
+				add_candidate(candidates, &family->wide);
 	}
-	for_each_layer(layer, plan) {
- if (layer->kind == LAYER_FILTER && !layer->filter.tensor->quant.count)
+	for_each_layer(layer, plan)
+	{
+		if (layer->kind == LAYER_FILTER && !layer->filter.tensor->quant.count)
 			candidates->of_weights[layer->first->id] =
 				add_candidate(candidates, &layer->filter.wide);
-		if (layer->pair && candidates->of_family[family_of(plan, layer->output)->family])
-			candidates->of_table[layer->first->id] = add_candidate(candidates, &layer->pair->chosen);
+		if (layer->gate && candidates->of_family[family_of(plan, layer->output)->family])
+			candidates->of_table[layer->first->id] =
+				add_candidate(candidates, &layer->gate->chosen);
 	}
 	return 0;
 }
@@ -133,8 +138,8 @@ static void take_bargains(struct search *search)
 
 	estimate_cycles(search->trial, candidates);
 	for (int i = 0; i < candidates->count; i++) {
-		*candidates->items[i].wide =
-			candidates->items[i].cycles <= BARGAIN * candidates->cycles / candidates->count;
+		*candidates->items[i].wide = candidates->items[i].cycles <=
+					     BARGAIN * candidates->cycles / candidates->count;
 		search->widened += *candidates->items[i].wide;
 	}
 }
@@ -147,7 +152,8 @@ static int refine(struct search *search, struct error *error)
 	if (search->trial->gauges)
 		take_bargains(search);
 	TRY(rebuild(search, error));
-	TRACE("8 bits: %.1f dB, %.0f cycles, %d candidates", -10 * log10(search->distortion.worst), search->candidates.cycles, search->candidates.count);
+	TRACE("8 bits: %.1f dB, %.0f cycles, %d candidates", -10 * log10(search->distortion.worst),
+	      search->candidates.cycles, search->candidates.count);
 	if (search->distortion.worst <= noise_ratio(SUFFICIENT_SNR))
 		return 0;
 	TRY(measure_sensitivity(search->trial, &search->candidates, error));
@@ -161,7 +167,8 @@ static int refine(struct search *search, struct error *error)
 			break;
 		TRY(rebuild(search, error));
 		estimate_cycles(search->trial, &search->candidates);
-		TRACE("%d wide: %.1f dB, %.0f cycles", search->widened, -10 * log10(search->distortion.worst), search->candidates.cycles);
+		TRACE("%d wide: %.1f dB, %.0f cycles", search->widened,
+		      -10 * log10(search->distortion.worst), search->candidates.cycles);
 		if (search->distortion.worst <= noise_ratio(REQUIRED_SNR))
 			break;
 	}

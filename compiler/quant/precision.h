@@ -5,7 +5,7 @@
 
 #include "compiler/quant/trial.h"
 
-/* Sixteen bits for a family of activations or a layer's weights, or a pair of tables for one. */
+/* Sixteen bits for a family of activations or a layer's weights, or a gate for a table. */
 struct candidate {
 	bool *wide;
 	double error;  /* its share of the noise at the gauges */

@@ -14,7 +14,8 @@
 #include "compiler/quant/plan.h"
 #include "compiler/quant/tune.h"
 
-/* An extreme takes its neighbours along, and their errors, unlike rounding's, do not average out. */
+/* An extreme takes its neighbours along, and their errors, unlike rounding's, do not average out.
+ */
 #define CLIPPING_WEIGHT TUNE("CT", 30)
 #define LEAST_ACTIVITY TUNE("LA", 0.1)
 #define UNSEEN_HEADROOM TUNE("HR", 0.7)
@@ -51,6 +52,8 @@ float reach_limit(const struct plan *plan, const struct tensor *tensor, enum sid
 		tensor = producer->inputs[0];
 	if (tensor->data || (tensor->is_input && tail->peak_hits > 2))
 		return tail->peak;
+	if (tensor->is_input && activation->statistics->tails[side].peak_hits > 2)
+		return statistics_peak(activation->statistics, side);
 	return fmaxf(side == SIDE_BELOW ? -activation->bounds.low : activation->bounds.high, 0);
 }
 
@@ -66,20 +69,23 @@ static double expected_error(const struct ranger *ranger, struct margin margin)
 {
 	const struct statistics *statistics = ranger->statistics;
 	const struct tail *whole = &statistics->tails[ranger->side];
-	double span = statistics_peak(statistics, SIDE_BELOW) + statistics_peak(statistics, SIDE_ABOVE);
+	double span =
+		statistics_peak(statistics, SIDE_BELOW) + statistics_peak(statistics, SIDE_ABOVE);
 	double steps = NARROW_MAX * whole->peak / span, error = 0;
-	
 
 	for (int i = 0; i < statistics->channels; i++) {
 		const struct tail *tail = &statistics->of[i].tails[ranger->side];
 		double weight = noise_weight(ranger->plan, ranger->tensor, i);
 		double limit = reach_limit(ranger->plan, ranger->tensor, ranger->side, i);
-		double step = fmin(widen(ranger, margin, weight, tail->peak, whole->peak), limit) / steps;
-		double excess = fmax(
-			tail->peak - widen(ranger, margin, weight, tail->runner_up, whole->runner_up), 0);
+		double step =
+			fmin(widen(ranger, margin, weight, tail->peak, whole->peak), limit) / steps;
+		double excess = fmax(tail->peak - widen(ranger, margin, weight, tail->runner_up,
+							whole->runner_up),
+				     0);
 
 		error += weight * (double)statistics->rows * step * step / 12 +
-			 importance_of(ranger->plan, ranger->tensor, i) * CLIPPING_WEIGHT * excess * excess;
+			 importance_of(ranger->plan, ranger->tensor, i) * CLIPPING_WEIGHT * excess *
+				 excess;
 	}
 	return error;
 }
@@ -93,12 +99,17 @@ static struct margin best_margin(const struct ranger *ranger)
 	double least = INFINITY;
 	bool shared = has_one_scale(ranger->plan, ranger->tensor);
 
-	for (size_t i = 0; ranger->statistics->samples > 1 && i < (shared ? 1 : ARRAY_SIZE(insurances)); i++) {
+	for (size_t i = 0;
+	     ranger->statistics->samples > 1 && i < (shared ? 1 : ARRAY_SIZE(insurances)); i++) {
 		for (size_t j = 0; j < ARRAY_SIZE(headrooms); j++) {
-			struct margin margin = { headrooms[j] * (1 + UNSEEN_HEADROOM / sqrt(ranger->statistics->samples)), insurances[i] };
+			struct margin margin = {
+				headrooms[j] *
+					(1 + UNSEEN_HEADROOM / sqrt(ranger->statistics->samples)),
+				insurances[i]
+			};
 			double error = expected_error(ranger, margin);
 
-			if (error < least && margin.insurance >= TUNE("IN", 0.9) ) {
+			if (error < least && margin.insurance >= TUNE("IN", 0.9)) {
 				least = error;
 				best = margin;
 			}
@@ -107,7 +118,8 @@ static struct margin best_margin(const struct ranger *ranger)
 	return best;
 }
 
-void choose_reach(const struct plan *plan, const struct tensor *tensor, enum side side, float *reach)
+void choose_reach(const struct plan *plan, const struct tensor *tensor, enum side side,
+		  float *reach)
 {
 	const struct statistics *statistics = activation_of(plan, tensor)->statistics;
 	struct ranger ranger = { plan, tensor, statistics, side, 0 };
@@ -115,7 +127,8 @@ void choose_reach(const struct plan *plan, const struct tensor *tensor, enum sid
 
 	for (int i = 0; i < statistics->channels; i++)
 		ranger.mean_noise += noise_weight(plan, tensor, i) *
-				     pow(statistics->of[i].tails[side].peak, 2) / statistics->channels;
+				     pow(statistics->of[i].tails[side].peak, 2) /
+				     statistics->channels;
 	margin = best_margin(&ranger);
 	for (int i = 0; i < statistics->channels; i++)
 		reach[i] = (float)widen(&ranger, margin, noise_weight(plan, tensor, i),

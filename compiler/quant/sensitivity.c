@@ -79,7 +79,8 @@ static void imitate_weight_noise(struct prober *prober, const struct place *plac
 	bool imitates = channels > 1 && spread->rows >= LEAST_ROWS_TO_IMITATE;
 
 	for (int i = 0; i < channels; i++) {
-		double variance = imitates ? statistics_variance(spread, (i + shift) % channels) : 1;
+		double variance =
+			imitates ? statistics_variance(spread, (i + shift) % channels) : 1;
 
 		means[i] = imitates ? (float)statistics_mean(spread, (i + shift) % channels) : 0;
 		gains[i] = variance > 0 ? place->deviations[i] / (float)sqrt(variance) : 0;
@@ -126,11 +127,13 @@ static void add_activation(struct prober *prober, const struct candidates *candi
 {
 	const struct activation *activation = activation_of(prober->trial->plan, tensor);
 	struct candidate *candidate = candidates->of_family[activation->family];
-	const struct layer *layer = tensor->producer ? prober->trial->plan->layer_of[tensor->producer->id] : NULL;
+	const struct layer *layer =
+		tensor->producer ? prober->trial->plan->layer_of[tensor->producer->id] : NULL;
 	double noise = 0, signal = 0, total = 0;
 	struct place *place;
 
-	if (!activation->is_source || !candidate || *candidate->wide || tensor->data || prober->activation_at[tensor->id])
+	if (!activation->is_source || !candidate || *candidate->wide || tensor->data ||
+	    prober->activation_at[tensor->id])
 		return;
 	for (int i = 0; i < activation->channels; i++) {
 		double importance = importance_of(prober->trial->plan, tensor, i);
@@ -144,13 +147,14 @@ static void add_activation(struct prober *prober, const struct candidates *candi
 	if (!(noise > 0))
 		return;
 	place->ratio = noise / (signal + noise);
-	if (layer && layer->pair) {
+	if (layer && layer->gate) {
 		place->table = candidates->of_table[layer->first->id];
-		place->table_share = TUNE("TS", 1) * layer->pair->noise * total / noise;
+		place->table_share = TUNE("TS", 1) * layer->gate->noise * total / noise;
 	}
 }
 
-static void add_weights(struct prober *prober, const struct layer *layer, struct candidate *candidate)
+static void add_weights(struct prober *prober, const struct layer *layer,
+			struct candidate *candidate)
 {
 	const struct tensor *tensor = layer->first->outputs[0];
 	struct place *place = prober->weights_at[tensor->id] = add_place(prober, tensor, candidate);
@@ -183,7 +187,8 @@ static bool find_places(struct prober *prober, const struct candidates *candidat
 	prober->watched = arena_alloc(&prober->arena, tensors, sizeof(bool));
 	if (prober->arena.failed)
 		return false;
-	for_each_layer(layer, plan) {
+	for_each_layer(layer, plan)
+	{
 		if (!candidates->of_weights[layer->first->id] || layer->filter.wide)
 			continue;
 		add_weights(prober, layer, candidates->of_weights[layer->first->id]);
@@ -202,9 +207,9 @@ static int affordable_runs(const struct trial *trial)
 {
 	double work = 1;
 
-	for_each_layer(layer, trial->plan)
-		work += layer_macs(trial, layer) +
-			ELEMENT_WORK * (double)trial->elements[layer->output->id];
+	for_each_layer(layer, trial->plan) work +=
+		layer_macs(trial, layer) +
+		ELEMENT_WORK * (double)trial->elements[layer->output->id];
 	return (int)fmin(fmax(WORK_BUDGET / work, LEAST_RUNS), MOST_RUNS);
 }
 
@@ -239,8 +244,8 @@ static int probe(struct prober *prober, struct session *session, struct error *e
 		double total = 0;
 
 		TRY(session_measure(session, samples, disturb, prober, &distortion, error));
-		for (const struct place *place = first; place < end && place->group == prober->group;
-		     place++)
+		for (const struct place *place = first;
+		     place < end && place->group == prober->group; place++)
 			total += place->ratio;
 		for (; first < end && first->group == prober->group; first++) {
 			double share = total > 0 ? distortion.total * first->ratio / total : 0;

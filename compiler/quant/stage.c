@@ -81,10 +81,7 @@ static struct tensor *add_table(struct stage *stage, struct graph *graph, const 
 {
 	const float *values = stage->layer->table->values;
 	int16_t entries[ODPU_TABLE_ENTRIES];
-	double peak = 0;
-
-	for (int i = 0; i < ODPU_TABLE_ENTRIES; i++)
-		peak = fmax(peak, fabsf(values[i]));
+	double peak = table_peak(stage->layer->table);
 	stage->table_unit = peak > 0 ? peak / WIDE_MAX : 1;
 	for (int i = 0; i < ODPU_TABLE_ENTRIES; i++)
 		entries[i] = (int16_t)lrint(values[i] / stage->table_unit);
@@ -105,11 +102,13 @@ static void set_bound(const struct stage *stage, struct graph *graph, struct nod
 				     format->quant.zero_point);
 }
 
-void stage_emit(const struct plan *plan, const struct layer *layer, const struct format *output, const struct rounded_channel *sums, int count, struct graph *graph,
+void stage_emit(const struct plan *plan, const struct layer *layer, const struct format *output,
+		const struct rounded_channel *sums, int count, struct graph *graph,
 		struct node *node)
 {
 	struct stage stage = { layer, output,
-			       layer->addend ? &activation_of(plan, layer->addend)->format : NULL, 0 };
+			       layer->addend ? &activation_of(plan, layer->addend)->format : NULL,
+			       0 };
 	int64_t channels = max64(max64(count, layer->affine_count), stage.output->quant.count);
 	struct odpu_record *records;
 	struct tensor *tensor;
@@ -119,8 +118,8 @@ void stage_emit(const struct plan *plan, const struct layer *layer, const struct
 	if (layer->table)
 		node_set_input(node, Q_TABLE, add_table(&stage, graph, node->name));
 	tensor = graph_add_constant(graph, arena_printf(&graph->arena, "%s.records", node->name),
-				    DTYPE_UINT8, &(struct shape){ 2, { channels, sizeof(*records) } },
-				    NULL);
+				    DTYPE_UINT8,
+				    &(struct shape){ 2, { channels, sizeof(*records) } }, NULL);
 	records = tensor_writable_data(tensor);
 	for (int64_t i = 0; records && i < channels; i++)
 		records[i] = make_record(&stage, sums[count > 1 ? i : 0], i);

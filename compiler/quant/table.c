@@ -14,7 +14,8 @@
 #define LOGIT_REACH 8.0
 #define TRIM_ROUNDS 3
 #define STRAIGHT (1.0 / 256) /* of the largest bow */
-#define BEND_SEGMENTS 208
+#define MOST_GATE 4
+#define LEAST_ARGUMENT_SHARE (1.0f / 256)
 
 struct domain {
 	double low, high;
@@ -24,31 +25,38 @@ struct sampler {
 	const struct plan *plan;
 	const struct layer *layer;
 	struct interval limits; /* of the result: a pole must not take all the table's bits */
+	bool limited;
+	bool gates; /* samples f(x) / x */
 	float values[FINE_POINTS];
 };
 
-/* Replaces the sampler's values with the function of them. */
-static int evaluate(struct sampler *sampler, struct error *error)
+static float sample_point(const struct sampler *sampler, struct domain domain, int index)
 {
-	float *values = sampler->values, last = NAN;
-	
-	TRY(chain_evaluate(sampler->plan, sampler->layer, values, FINE_POINTS, error));
-	/* Outside the function's own domain, the nearest value stands in. */
-	for (int i = 0; i < FINE_POINTS && isnan(last); i++)
-		last = values[i];
-	for (int i = 0; i < FINE_POINTS; i++) {
-		last = isnan(values[i]) ? last : values[i];
-		values[i] = fminf(fmaxf(last, sampler->limits.low), sampler->limits.high);
-	}
-	return 0;
+	double spacing = (domain.high - domain.low) / (FINE_POINTS - 1);
+	double point = domain.low + spacing * index;
+
+	return (float)(sampler->gates && fabs(point) < spacing / 1024 ? spacing / 1024 : point);
 }
 
 static int sample(struct sampler *sampler, struct domain domain, struct error *error)
 {
+	float *values = sampler->values, last = NAN;
+
 	for (int i = 0; i < FINE_POINTS; i++)
-		sampler->values[i] =
-			(float)(domain.low + (domain.high - domain.low) * i / (FINE_POINTS - 1));
-	return evaluate(sampler, error);
+		values[i] = sample_point(sampler, domain, i);
+	TRY(chain_evaluate(sampler->plan, sampler->layer, values, FINE_POINTS, error));
+	for (int i = 0; sampler->gates && i < FINE_POINTS; i++)
+		values[i] /= sample_point(sampler, domain, i);
+	/* Outside the function's own domain, the nearest value stands in. */
+	for (int i = 0; i < FINE_POINTS && isnan(last); i++)
+		last = values[i];
+	sampler->limited = false;
+	for (int i = 0; i < FINE_POINTS; i++) {
+		last = isnan(values[i]) ? last : values[i];
+		values[i] = fminf(fmaxf(last, sampler->limits.low), sampler->limits.high);
+		sampler->limited |= values[i] != last;
+	}
+	return 0;
 }
 
 /* Drops the ends on which the function is constant: the stage saturates there anyway. */
@@ -70,7 +78,8 @@ static int trim(struct sampler *sampler, struct domain *domain, struct error *er
 			last--;
 		if (tolerance == 0)
 			break;
-		*domain = (struct domain){ domain->low + first * spacing, domain->low + last * spacing };
+		*domain = (struct domain){ domain->low + first * spacing,
+					   domain->low + last * spacing };
 		if (last - first > FINE_POINTS / 4)
 			break;
 	}
@@ -137,127 +146,156 @@ static void fit_knots(struct table *table, const float *values, struct interval 
 
 	for (size_t i = 0; i < SEGMENTS; i++) {
 		float after = bow(values, i);
-		float shift = before * after > 0 ? copysignf(fminf(fabsf(before), fabsf(after)), after) :
-						 0;
+		float shift = before * after > 0
+				      ? copysignf(fminf(fabsf(before), fabsf(after)), after)
+				      : 0;
 
-		table->values[i] = fminf(fmaxf(values[2 * i] + shift * 2 / 3, limits.low), limits.high);
+		table->values[i] =
+			fminf(fmaxf(values[2 * i] + shift * 2 / 3, limits.low), limits.high);
 		before = after;
 	}
 	table->values[SEGMENTS] = values[FINE_POINTS - 1];
 }
 
-/* The line through four points, which rise. */
-static double follow(const double from[4], const double to[4], double x)
+float table_peak(const struct table *table)
 {
-	int i = x < from[1] ? 0 : x <= from[2] ? 1 : 2;
+	float peak = 0;
 
-	return to[i] + (x - from[i]) * (to[i + 1] - to[i]) / (from[i + 1] - from[i]);
+	for (int i = 0; i < ODPU_TABLE_ENTRIES; i++)
+		peak = fmaxf(peak, fabsf(table->values[i]));
+	return peak;
 }
 
-/* The segments from `first` up to `end` hold the bend. Returns their mean squared bow. */
-static double find_bend(const float *values, int *first, int *end)
+/* The variance of the error: from the chords, where the function bends, and from two roundings. */
+static double table_noise(const struct table *table, const float *values)
 {
 	double worst = 0, squares = 0;
+	int bent = 0;
 
 	for (int i = 0; i < SEGMENTS; i++)
 		worst = fmax(worst, fabsf(bow(values, i)));
-	*first = *end = 0;
 	for (int i = 0; i < SEGMENTS; i++) {
-		if (fabsf(bow(values, i)) <= worst * STRAIGHT)
-			continue;
-		*first = *end ? *first : i;
-		*end = i + 1;
+		bent += fabsf(bow(values, i)) > worst * STRAIGHT;
 		squares += pow(bow(values, i), 2);
 	}
-	return *end ? squares / (*end - *first) : 0;
+	return (bent ? squares / bent : 0) +
+	       (pow(table_peak(table) / WIDE_MAX, 2) + pow(table->step, 2)) / 12;
 }
 
-/* The sampler holds the single table's points. */
-static int make_pair(struct plan *plan, struct layer *layer, struct sampler *sampler,
-		     struct error *error)
+static int fill(struct sampler *sampler, struct table *table, struct error *error)
 {
-	const struct table *table = layer->table;
-	double coarse[4] = { 0, 0, 0, SEGMENTS }, fine[4] = { 0, 0, 0, SEGMENTS };
-	int first, end, stretched;
-	double noise = find_bend(sampler->values, &first, &end);
-	struct table_pair *pair;
+	TRY(sample(sampler,
+		   (struct domain){ table->centre + INT16_MIN * table->step,
+				    table->centre - INT16_MIN * table->step },
+		   error));
+	fit_knots(table, sampler->values, sampler->limits);
+	return 0;
+}
 
-	if (noise == 0 || end - first > BEND_SEGMENTS / 2)
+static bool scale_argument(struct plan *plan, const struct layer *layer, struct format *format)
+{
+	const struct statistics *statistics = activation_of(plan, layer->argument)->statistics;
+	float *scales = arena_alloc(&plan->arena, statistics->channels, sizeof(*scales));
+	float whole = fmaxf(statistics_peak(statistics, SIDE_BELOW),
+			    statistics_peak(statistics, SIDE_ABOVE));
+
+	for (int i = 0; scales && i < statistics->channels; i++) {
+		const struct tail *tails = statistics->of[i].tails;
+		float own = fmaxf(tails[SIDE_BELOW].peak, tails[SIDE_ABOVE].peak);
+
+		scales[i] = wide_reach(fmaxf(own, whole * LEAST_ARGUMENT_SHARE), whole) / WIDE_MAX;
+	}
+	*format = (struct format){ DTYPE_INT16, { statistics->channels, scales, 0 } };
+	return scales;
+}
+
+/* The sampler holds the plain table's points. */
+static int make_gate(struct plan *plan, struct layer *layer, struct sampler *sampler,
+		     struct domain domain, struct error *error)
+{
+	struct gate gate = { .noise = table_noise(layer->table, sampler->values) };
+	float at_zero = 0;
+
+	TRY(chain_evaluate(plan, layer, &at_zero, 1, error));
+	if (at_zero != 0)
 		return 0;
-	pair = layer->pair = arena_alloc(&plan->arena, 1, sizeof(*pair));
-	if (!pair)
-		return fail_no_memory(error);
-	/* Every knot in the bend stays one. The straight ends share the segments that are left. */
-	stretched = BEND_SEGMENTS / (end - first) * (end - first);
-	coarse[1] = first;
-	coarse[2] = end;
-	fine[1] = ceil((double)first * (SEGMENTS - stretched - (end < SEGMENTS)) / (SEGMENTS - end + first));
-	fine[2] = fine[1] + stretched;
-	*pair = (struct table_pair){ { table->centre, table->step, { 0 } }, { .step = 1 }, noise, false };
+	sampler->gates = true;
+	sampler->limits = (struct interval){ -MOST_GATE, MOST_GATE };
+	TRY(trim(sampler, &domain, error));
+	place_knots(&gate.table, domain, 0);
+	TRY(fill(sampler, &gate.table, error));
+	if (sampler->limited || table_noise(&gate.table, sampler->values) > gate.noise / 4)
+		return 0;
+	if (scale_argument(plan, layer, &gate.argument))
+		layer->gate = arena_copy(&plan->arena, &gate, 1, sizeof(gate));
+	return layer->gate ? 0 : fail_no_memory(error);
+}
+
+static void bound_output(struct plan *plan, const struct layer *layer)
+{
+	struct interval bounds = { 0, 0 };
+
 	for (int i = 0; i < ODPU_TABLE_ENTRIES; i++)
-		pair->stretch.values[i] = (float)fmin(
-			fmax(follow(coarse, fine, i) * SEGMENT_STEPS + INT16_MIN, -WIDE_MAX), WIDE_MAX);
-	for (int i = 0; i < FINE_POINTS; i++)
-		sampler->values[i] =
-			(float)(table->centre +
-				(follow(fine, coarse, i / 2.0) * SEGMENT_STEPS + INT16_MIN) * table->step);
-	TRY(evaluate(sampler, error));
-	fit_knots(&pair->function, sampler->values, sampler->limits);
+		bounds = (struct interval){ fminf(bounds.low, layer->table->values[i]),
+					    fmaxf(bounds.high, layer->table->values[i]) };
+	activation_of(plan, layer->output)->bounds = bounds;
+}
+
+/* For an argument in a model's own 8 bits: one knot for each stored value. */
+static int make_exact_table(struct sampler *sampler, const struct format *format,
+			    struct table *table, struct error *error)
+{
+	table->step = format_scale(format, 0) / SEGMENT_STEPS;
+	table->centre = (NARROW_MIDDLE - format->quant.zero_point) * format_scale(format, 0);
+	TRY(fill(sampler, table, error));
+	for (size_t i = 0; i < ODPU_TABLE_ENTRIES; i++)
+		table->values[i] = sampler->values[2 * i];
 	return 0;
 }
 
 static int make_table(struct plan *plan, struct layer *layer, struct error *error)
 {
-	struct interval range = { -UNCALIBRATED_REACH, UNCALIBRATED_REACH }, *bounds;
+	struct interval range = { -UNCALIBRATED_REACH, UNCALIBRATED_REACH };
 	const struct activation *argument = activation_of(plan, layer->argument);
-	bool exact = argument->has_own_format && argument->format.dtype == DTYPE_UINT8;
 	bool known = known_range(plan, layer->argument, ARGUMENT_HEADROOM, &range);
+	bool calibrated = !activation_of(plan, layer->output)->has_own_format;
+	struct domain whole = { range.low, range.high > range.low ? range.high : 1 }, domain;
 	struct sampler sampler = { .plan = plan, .layer = layer };
-	struct domain domain = { range.low, range.high > range.low ? range.high : 1 };
-	struct table *table = layer->table;
 
 	known_range(plan, layer->output, RESULT_HEADROOM, &sampler.limits);
+	if (argument->has_own_format && argument->format.dtype == DTYPE_UINT8)
+		return make_exact_table(&sampler, &argument->format, layer->table, error);
 	/* A score must be able to reach 1, even if no sample came near. */
-	if (!activation_of(plan, layer->output)->has_own_format) {
-		sampler.limits = (struct interval){ fminf(sampler.limits.low, -1), fmaxf(sampler.limits.high, 1) };
-		domain = (struct domain){ fmin(domain.low, -fmin(domain.high, LOGIT_REACH)),
-					  fmax(domain.high, fmin(-domain.low, LOGIT_REACH)) };
+	if (calibrated) {
+		sampler.limits = (struct interval){ fminf(sampler.limits.low, -1),
+						    fmaxf(sampler.limits.high, 1) };
+		whole = (struct domain){ fmin(whole.low, -fmin(whole.high, LOGIT_REACH)),
+					 fmax(whole.high, fmin(-whole.low, LOGIT_REACH)) };
 	}
-	if (exact) {
-		/* One knot for each stored value. */
-		table->step = argument->format.quant.scales[0] / SEGMENT_STEPS;
-		table->centre = range.low + NARROW_MIDDLE * argument->format.quant.scales[0];
-	} else {
-		TRY(trim(&sampler, &domain, error));
-		if (!known && domain.high - domain.low >= UNCALIBRATED_REACH)
-			send_to_cpu(plan, layer->chain[0],
-				    "the model gives no scale for its input; compile with --calibrate to find one");
-		place_knots(table, domain, addend_reach(plan, layer));
-	}
-	domain = (struct domain){ table->centre + INT16_MIN * table->step,
-				  table->centre - INT16_MIN * table->step };
-	TRY(sample(&sampler, domain, error));
-	for (size_t i = 0; exact && i < ODPU_TABLE_ENTRIES; i++)
-		table->values[i] = sampler.values[2 * i];
-	if (!exact)
-		fit_knots(table, sampler.values, sampler.limits);
-	bounds = &activation_of(plan, layer->output)->bounds;
-	*bounds = (struct interval){ 0, 0 };
-	for (int i = 0; i < ODPU_TABLE_ENTRIES; i++)
-		*bounds = (struct interval){ fminf(bounds->low, table->values[i]),
-					     fmaxf(bounds->high, table->values[i]) };
-	return exact ? 0 : make_pair(plan, layer, &sampler, error);
+	domain = whole;
+	TRY(trim(&sampler, &domain, error));
+	if (!known && domain.high - domain.low >= UNCALIBRATED_REACH)
+		send_to_cpu(plan, layer->chain[0],
+			    "the model gives no scale for its input; compile with --calibrate to "
+			    "find one");
+	place_knots(layer->table, domain, addend_reach(plan, layer));
+	TRY(fill(&sampler, layer->table, error));
+	return calibrated && argument->statistics && range.high > range.low
+		       ? make_gate(plan, layer, &sampler, whole, error)
+		       : 0;
 }
 
 int make_tables(struct plan *plan, struct error *error)
 {
-	for_each_layer(layer, plan) {
+	for_each_layer(layer, plan)
+	{
 		if (!layer->needs_table)
 			continue;
 		layer->table = arena_alloc(&plan->arena, 1, sizeof(*layer->table));
 		if (!layer->table)
 			return fail_no_memory(error);
 		TRY(make_table(plan, layer, error));
+		bound_output(plan, layer);
 	}
 	return 0;
 }
