@@ -19,6 +19,7 @@ from tools.models.photos import IMAGENET_OPTIONS
 
 FLOAT_SNR = 70
 COMPILED_SNR = 25
+ONE_THREAD = "--threads=1"
 CALIBRATION_PHOTOS, UNSEEN_PHOTOS = 16, 4
 
 
@@ -81,13 +82,15 @@ def measure(accel: Accel, model: Path, workload: Workload) -> list[tuple[str, bo
     part = ["--outputs", workload.outputs] if workload.outputs else []
     compiled = accel.compile(model, calibration, *workload.options, *part)
     errors = json.loads(
-        accel("compare", model, compiled, "--inputs", unseen, "--json", *part).stdout
+        accel("compare", model, compiled, "--inputs", unseen, "--json", ONE_THREAD, *part).stdout
     )
     compiled_snr = min(math.inf if o["snr_db"] is None else o["snr_db"] for o in errors["outputs"])
     facts = accel.inspect(compiled)
     share, partitions = facts["device_macs"] / facts["macs"], facts["device_partitions"]
     megabytes = [
-        json.loads(accel("bench", path, *example, "--runs=1", "--json").stdout)["peak_rss_mb"]
+        json.loads(accel("bench", path, *example, "--runs=1", "--json", ONE_THREAD).stdout)[
+            "peak_rss_mb"
+        ]
         for path in (model, compiled)
     ]
     return [
