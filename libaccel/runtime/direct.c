@@ -24,8 +24,9 @@ static bool is_unchanged(const struct axis_fit *axis)
 	       axis->step == 1 && axis->start == 0;
 }
 
-/* Whether a ToDevice is the input's only reader, and leaves it in the order of an image. */
-static bool feeds_device(const struct tensor *input, const struct image_layout *layout, int rank)
+/* Whether a ToDevice is the input's only reader, and leaves it as pixels or as planes. */
+static bool feeds_device(const struct tensor *input, const struct image_layout *layout, int rank,
+			 int32_t *planar)
 {
 	const struct node *node = input->uses ? input->uses->node : NULL;
 	const int64_t *perm;
@@ -35,8 +36,9 @@ static bool feeds_device(const struct tensor *input, const struct image_layout *
 	    input->dtype != DTYPE_FLOAT32)
 		return false;
 	count = attr_ints(node, "perm", &perm);
+	*planar = !count && layout->channel_axis != rank - 1;
 	if (!count)
-		return layout->channel_axis == rank - 1;
+		return !*planar || node->outputs[0]->quant.count == 1;
 	return count == rank && perm[rank - 3] == layout->height_axis &&
 	       perm[rank - 2] == layout->height_axis + 1 && perm[rank - 1] == layout->channel_axis;
 }
@@ -66,7 +68,7 @@ static bool describe(const struct engine *engine, const struct preprocessing *pr
 	       image->dmabuf_offset + (uint64_t)image->stride * image->height <= INT32_MAX &&
 	       row_bytes(key) <= engine->settings.device->config->data_bytes &&
 	       feeds_device(graph->inputs.items[input->index].tensor, &input->layout,
-			    shape->rank);
+			    shape->rank, &key->planar);
 }
 
 static void keep_import(struct direct_frame *direct, struct device_buffer *buffer)
@@ -144,7 +146,9 @@ static int emit_rows(struct direct_frame *direct, bool wide, int first, int rows
 {
 	const struct direct_key *key = &direct->wanted;
 	int size = wide ? 2 : 1, in_row = key->width * key->pixel_bytes;
-	int out_row = key->width * key->channels * size, out = rows * in_row;
+	int planes = key->planar ? key->channels : 1, out_pixel = key->channels / planes * size;
+	int out_row = key->width * out_pixel, out = rows * in_row;
+	int channel_step = key->planar ? rows * out_row : size;
 	struct odpu_insn load = { .opcode = ODPU_LOAD,
 				  .bytes = in_row,
 				  .count = { rows, 1, 1 },
@@ -153,9 +157,9 @@ static int emit_rows(struct direct_frame *direct, bool wide, int first, int rows
 				  .base = BASE_FRAME };
 	struct odpu_insn store = { .opcode = ODPU_STORE,
 				   .bytes = rows * out_row,
-				   .count = { 1, 1, 1 },
-				   .from.address = out,
-				   .to.address = key->place + first * out_row,
+				   .count = { planes, 1, 1 },
+.from = { out, { rows * out_row } },
+.to = { key->place + first * out_row, { key->height * out_row } },
 				   .base = BASE_ARENA };
 
 	TRY(emit(direct, load, error));
@@ -168,7 +172,7 @@ static int emit_rows(struct direct_frame *direct, bool wide, int first, int rows
 			.columns = key->width,
 			.channels = 1,
 			.in = { key->lanes[i], in_row, key->pixel_bytes, ODPU_U8, LEVELS / 2, 0 },
-			.out = { out + i * size, out_row, key->channels * size,
+			.out = { out + i * channel_step, out_row, out_pixel,
 				 wide ? ODPU_S16 : ODPU_U8, 0, 0 },
 			.records = offsetof(struct constants, record),
 			.has_table = 1,

@@ -52,11 +52,14 @@ static void take_stock(const char *file)
 /* A leak adds at least one object for each cycle. Caches and lazy frees stay well under that. */
 CASE(reloading_leaks_nothing)
 {
+	/* udev would lag behind, and hold memory for the events that it has yet to see. */
+	assert_int_equal(shell("udevadm control --exit"), 0);
 	unload();
 	cycle(10);
 	take_stock("/tmp/before");
 	cycle(CYCLES);
 	take_stock("/tmp/after");
+	assert_int_equal(shell("systemd-udevd --daemon"), 0);
 	assert_int_equal(load(), 0);
 	assert_int_equal(
 		shell("awk 'NR == FNR { before[$1] = $2; next } "

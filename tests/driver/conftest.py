@@ -45,7 +45,8 @@ class Rig:
         self.setup = setup
         _, output = self.guest.wait()
         output += self.guest.run(f"dmesg -c; test -c /dev/accel{len(targets) - 1}")
-        assert not TROUBLE.search(output), output
+        if TROUBLE.search(output):
+            pytest.fail(f"the guest booted badly:\n{output}", pytrace=False)
         return self.guest
 
     def lend(self, setup):

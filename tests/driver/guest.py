@@ -13,8 +13,8 @@ from tests.driver.image import System, run
 from tests.support.command import BUILD
 
 MIB = 1 << 20
-# Addresses and sizes. On x86 most of the RAM lies above 4 GiB, to use the MMU's upper bits.
-BANKS = {"amd64": [(0, 512 * MIB), (1 << 32, 1024 * MIB)], "arm64": [(1 << 30, 1536 * MIB)]}
+# Addresses and sizes. On x86 half of the RAM lies above 4 GiB, to use the MMU's upper bits.
+BANKS = {"amd64": [(0, 512 * MIB), (1 << 32, 512 * MIB)], "arm64": [(1 << 30, 1024 * MIB)]}
 MACHINES = {
     "amd64": ["qemu-system-x86_64", "-M", "q35,max-ram-below-4g=512M", "-cpu", "max,la57=off"],
     "arm64": ["qemu-system-aarch64", "-M", "virt,gic-version=2", "-cpu", "cortex-a53"],
@@ -90,6 +90,8 @@ class Guest:
 
         arguments += f" console={CONSOLES[system.arch]} quiet panic=-1 oops=panic mitigations=off"
         arguments += f" rcupdate.rcu_expedited=1 DEVICES={len(targets)} TIMEOUT_MS={TIMEOUT_MS}"
+        # A busy host looks like a stuck CPU.
+        arguments += " rcupdate.rcu_cpu_stall_suppress=1 nowatchdog no_timer_check"
         if share:
             arguments += " INTERACTIVE=1"
             folder = str(share).replace(",", ",,")

@@ -80,7 +80,7 @@ def add_programs(system: System, root: Path) -> None:
                 add(find(libraries, name), root / "lib" / name)
 
     add(find(libraries, Path(LOADERS[system.arch]).name), root / LOADERS[system.arch])
-    for name in ["busybox", "udevadm"]:
+    for name in ["busybox", "setpriv", "udevadm"]:
         add(find(prefixes, f"bin/{name}"), root / "bin" / name)
     add(system.build / "bin/accel", root / "bin/accel")
     add(system.build / "tests/driver-suite", root / "bin/driver-suite")

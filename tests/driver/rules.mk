@@ -11,10 +11,10 @@ KERNEL_IMAGE_amd64 := bzImage
 KERNEL_IMAGE_arm64 := Image
 
 # One kernel, and those that `make test-driver` goes through.
-KERNEL ?= 6.12-$(HOST_ARCH)
-KERNELS ?= 6.12-amd64 6.1-amd64 6.12-arm64
+KERNEL := 6.12-$(HOST_ARCH)
+KERNELS := 6.12-amd64 6.1-amd64 6.12-arm64
 # Compiled models that take an image, to be tried as well as the small ones.
-MODELS ?=
+VM_MODELS ?=
 # For `make vm`: the devices, and the folder that the guest can read.
 VM_TARGETS ?= odpu-2048
 VM_SHARE ?= .
@@ -46,8 +46,8 @@ test-driver-debug:
 
 check-driver: guest $(COMMAND)
 	@echo "The driver on Linux $(KERNEL):"
-	ACCEL_BUILD=$(BUILD) ODPU_KERNEL=$(KERNEL) ODPU_MODELS='$(MODELS)' \
-		$(PYTHON) -m pytest --quiet --durations 5 --junit-xml $(VM)/$(KERNEL)/junit.xml tests/driver $(TESTS)
+	ACCEL_BUILD=$(BUILD) ODPU_KERNEL=$(KERNEL) ODPU_MODELS='$(VM_MODELS)' \
+		$(PYTHON) -m pytest --quiet --tb short --durations 5 --junit-xml $(VM)/$(KERNEL)/junit.xml tests/driver $(TESTS)
 
 guest: guest-module guest-programs $(DEVICE_PROCESS) $(FIRMWARE_IMAGE)
 
@@ -70,7 +70,7 @@ SYSROOT_LIBS := $(addprefix $(SYSROOT)/,lib/$(GUEST_TRIPLET) usr/lib/$(GUEST_TRI
 GUEST_BUILD := $(VM)/$(GUEST_ARCH)/build
 
 $(SYSROOT)/.complete: tools/setup/packages/build
-	tools/setup/debian.sh sysroot $(GUEST_ARCH) $(@D) busybox udev libcmocka-dev \
+	tools/setup/debian.sh sysroot $(GUEST_ARCH) $(@D) busybox udev util-linux libcmocka-dev \
 		$(filter-out libonnx-dev,$(shell grep -e '-dev$$' $<))
 	touch $@
 

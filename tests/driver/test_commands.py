@@ -16,10 +16,14 @@ INPUTS = {
 TRACING = "/sys/kernel/tracing"
 
 
+def as_user(command, user="user"):
+    """`user` is in the group `render`, and `stranger` is not."""
+    return f"cd /data; /bin/setpriv --reuid={user} --regid={user} --init-groups {command}"
+
+
 def assert_same_bits(guest, model, device):
-    """As an ordinary member of the group `render`."""
     run = f"accel run {model}.accel {INPUTS[model]} --device {device} --out-dir /tmp/out"
-    guest.run(f"rm -rf /tmp/out; su user -c 'cd /data; {run}'")
+    guest.run(f"rm -rf /tmp/out; {as_user(run)}")
     guest.run(f"diff -r /data/{model}.expected /tmp/out")
 
 
@@ -43,7 +47,7 @@ def test_four_devices_share_evenly(guest, model):
 
 
 def test_devices_lists_the_boards(guest):
-    boards = json.loads(guest.run("su user -c 'accel devices --json'"))[:-1]
+    boards = json.loads(guest.run(as_user("accel devices --json")))[:-1]
     assert [(board["name"], board["target"]) for board in boards] == [
         (f"/dev/accel{index}", "odpu-2048") for index in range(4)
     ]
@@ -59,7 +63,7 @@ def test_devices_lists_the_boards(guest):
 )
 def test_board_that_cannot_be_used(guest, user, device, message):
     run = f"accel run mixed.accel {INPUTS['mixed']} --device {device}"
-    assert message in guest.run(f"su {user} -c 'cd /data; {run}'", status=1)
+    assert message in guest.run(as_user(run, user), status=1)
 
 
 def test_device_fault_is_reported(guest):
@@ -70,7 +74,7 @@ def test_device_fault_is_reported(guest):
 def test_driver_command(guest):
     assert "/dev/accel3  odpu-2048" in guest.run("accel driver status")
     assert "in use" in guest.run("accel driver unload 3</dev/accel0", status=1)
-    assert "takes root" in guest.run("su user -c 'accel driver unload'", status=1)
+    assert "takes root" in guest.run(as_user("accel driver unload"), status=1)
     assert "expected load" in guest.run("accel driver reload", status=2)
     guest.run("accel driver unload")
     assert "not loaded" in guest.run("accel driver status", status=1)
