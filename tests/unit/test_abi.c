@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * The public structs and numbers as they were released. These copies never change: a struct may
- * only gain members at its end, if it starts with `size` or belongs to the library.
+ * The public structs, ioctls and numbers as they were released. These copies never change: a struct
+ * may only gain members at its end, if it starts with `size` or belongs to the library.
  */
 #include "accel.h"
 #include "tests/support/test.h"
+#include "uapi/odpu_accel.h"
 
 #define SAME_MEMBER(old, new, member)                                                              \
 	_Static_assert(offsetof(struct old, member) == offsetof(new, member) &&                    \
@@ -79,6 +80,46 @@ RELEASED(samples, SAMPLES, >=);
 RELEASED(compile_options, COMPILE_OPTIONS, >=);
 /* clang-format on */
 
+#define MEMBER(name, member, offset, bytes)                                              \
+	_Static_assert(offsetof(struct drm_odpu_##name, member) == (offset) &&           \
+			       sizeof(((struct drm_odpu_##name *)0)->member) == (bytes), \
+		       "drm_odpu_" #name "." #member " has changed")
+
+MEMBER(query, param, 0, 4);
+MEMBER(query, pad, 4, 4);
+MEMBER(query, value, 8, 8);
+MEMBER(bo_create, size, 0, 8);
+MEMBER(bo_create, flags, 8, 4);
+MEMBER(bo_create, handle, 12, 4);
+MEMBER(bo_info, handle, 0, 4);
+MEMBER(bo_info, pad, 4, 4);
+MEMBER(bo_info, size, 8, 8);
+MEMBER(bo_info, address, 16, 8);
+MEMBER(bo_info, mmap_offset, 24, 8);
+MEMBER(bo_sync, handle, 0, 4);
+MEMBER(bo_sync, direction, 4, 4);
+MEMBER(bo_sync, offset, 8, 8);
+MEMBER(bo_sync, size, 16, 8);
+MEMBER(submit_bo, handle, 0, 4);
+MEMBER(submit_bo, flags, 4, 4);
+MEMBER(submit, stream, 0, 8);
+MEMBER(submit, bases, 8, 64);
+MEMBER(submit, bos, 72, 8);
+MEMBER(submit, waits, 80, 8);
+MEMBER(submit, stream_size, 88, 4);
+MEMBER(submit, bo_count, 92, 4);
+MEMBER(submit, bo_stride, 96, 4);
+MEMBER(submit, wait_count, 100, 4);
+MEMBER(submit, signal, 104, 4);
+MEMBER(submit, flags, 108, 4);
+MEMBER(job_status, syncobj, 0, 4);
+MEMBER(job_status, pad, 4, 4);
+MEMBER(job_status, status, 8, 4);
+MEMBER(job_status, fault_offset, 12, 4);
+MEMBER(job_status, fault_address, 16, 8);
+MEMBER(job_status, cycles, 24, 8);
+MEMBER(job_status, busy_cycles, 32, 32);
+
 #define assert_numbered_from(first, ...)                                      \
 	do {                                                                  \
 		const int values[] = { __VA_ARGS__ };                         \
@@ -109,9 +150,34 @@ static void numbers_are_as_released(void **state)
 	assert_numbered_from(-1, ACCEL_NO_TIMEOUT);
 }
 
+static void ioctls_are_as_released(void **state)
+{
+	(void)state;
+	assert_int_equal(DRM_IOCTL_ODPU_QUERY, 0xc0106440);
+	assert_int_equal(DRM_IOCTL_ODPU_BO_CREATE, 0xc0106441);
+	assert_int_equal(DRM_IOCTL_ODPU_BO_INFO, 0xc0206442);
+	assert_int_equal(DRM_IOCTL_ODPU_BO_SYNC, 0x40186443);
+	assert_int_equal(DRM_IOCTL_ODPU_SUBMIT, 0x40706444);
+	assert_int_equal(DRM_IOCTL_ODPU_JOB_STATUS, 0xc0406445);
+	assert_numbered_from(0, DRM_ODPU_PARAM_TARGET, DRM_ODPU_PARAM_ISA_VERSION,
+			     DRM_ODPU_PARAM_FIRMWARE_VERSION, DRM_ODPU_PARAM_CLOCK_HZ,
+			     DRM_ODPU_PARAM_TIMEOUT_MS, DRM_ODPU_PARAM_RESETS);
+	assert_numbered_from(0, DRM_ODPU_SYNC_TO_DEVICE, DRM_ODPU_SYNC_TO_CPU);
+	assert_numbered_from(0, DRM_ODPU_STATUS_PENDING, DRM_ODPU_STATUS_DONE,
+			     DRM_ODPU_STATUS_BAD_INSTRUCTION, DRM_ODPU_STATUS_BUFFER_OVERRUN,
+			     DRM_ODPU_STATUS_PAGE_FAULT, DRM_ODPU_STATUS_BUS_ERROR,
+			     DRM_ODPU_STATUS_TIMED_OUT, DRM_ODPU_STATUS_CANCELLED,
+			     DRM_ODPU_STATUS_DEVICE_FAILED, DRM_ODPU_STATUS_DEVICE_GONE);
+	assert_numbered_from(1, DRM_ODPU_BO_READ_ONLY);
+	assert_numbered_from(1, DRM_ODPU_SUBMIT_BO_WRITE);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(numbers_are_as_released) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(numbers_are_as_released),
+		cmocka_unit_test(ioctls_are_as_released),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
