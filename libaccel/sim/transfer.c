@@ -4,6 +4,7 @@
 
 #include "compiler/base/util.h"
 #include "compiler/isa/footprint.h"
+#include "libaccel/kernels/unroll.h"
 #include "libaccel/sim/state.h"
 
 #define TASK_BYTES 32768
@@ -26,8 +27,6 @@ struct transfer {
 };
 
 typedef uint8_t bytes16 __attribute__((vector_size(SQUARE_BYTES)));
-
-#define INLINE static inline __attribute__((always_inline))
 
 INLINE void copy_piece(uint8_t *to, const uint8_t *from, int piece, uint8_t flip)
 {
@@ -118,21 +117,21 @@ INLINE void transpose_square(uint8_t *to, ptrdiff_t to_stride, const uint8_t *fr
 	const int n = SQUARE_BYTES / size;
 	bytes16 rows[SQUARE_BYTES], next[SQUARE_BYTES];
 
-#pragma GCC unroll 16
+	UNROLL
 	for (int i = 0; i < n; i++)
 		memcpy(&rows[i], from + i * from_stride, SQUARE_BYTES);
-#pragma GCC unroll 4
+	UNROLL
 	for (int round = 0; round < __builtin_ctz(n); round++) {
-#pragma GCC unroll 8
+		UNROLL
 		for (int i = 0; i < n / 2; i++) {
 			next[2 * i] = INTERLEAVE(rows[i], rows[i + n / 2], size, 0);
 			next[2 * i + 1] = INTERLEAVE(rows[i], rows[i + n / 2], size, 1);
 		}
-#pragma GCC unroll 16
+		UNROLL
 		for (int i = 0; i < n; i++)
 			rows[i] = next[i];
 	}
-#pragma GCC unroll 16
+	UNROLL
 	for (int i = 0; i < n; i++) {
 		rows[i] ^= flip;
 		memcpy(to + i * to_stride, &rows[i], SQUARE_BYTES);

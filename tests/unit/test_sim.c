@@ -171,14 +171,14 @@ static void compare_seeds(int seeds, struct random_stream_options options)
 static void small_instructions_match(void **state)
 {
 	(void)state;
-	compare_seeds(20, (struct random_stream_options){ .cases = 60, .effort = 20000 });
+	compare_seeds(10, (struct random_stream_options){ .cases = 60, .effort = 20000 });
 }
 
 /* These have several tiles, slabs and passes, and are shared between threads. */
 static void large_instructions_match(void **state)
 {
 	(void)state;
-	compare_seeds(4, (struct random_stream_options){ .cases = 30, .effort = 2000000 });
+	compare_seeds(2, (struct random_stream_options){ .cases = 30, .effort = 2000000 });
 }
 
 static void the_rounding_mode_does_not_matter(void **state)

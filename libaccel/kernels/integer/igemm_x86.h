@@ -68,12 +68,17 @@ INLINE void igemm_step(vint sums[][GEMM_VECTORS], const uint8_t *const *inputs, 
 	}
 }
 
-INLINE void igemm_tile(const struct int_taps *taps, const uint8_t *const *weights, int32_t (*out)[INT_GROUP], int position,
-		       int channel, int positions, int vectors, enum product product)
+INLINE void igemm_tile(const struct int_taps *taps, const uint8_t *const *weights,
+		       int32_t (*out)[INT_GROUP], int position, int channel, int positions,
+		       int vectors, enum product product)
 {
 	const int wide = product == PRODUCT_S16_WIDE, input_quad = product == PRODUCT_U8 ? 4 : 8;
+	const int blocks = (int)ceil_div(vectors * LANES, ODPU_BLOCK_CHANNELS);
 	const bool high = taps->part == INT_PART_HIGH;
 	const uint8_t *inputs[GEMM_POSITIONS];
+	/* Weights come from memory in order, so each of the first tiles fetches a later block. */
+	const int block = (int)min64(position / GEMM_POSITIONS, blocks - 1) + blocks;
+	const uintptr_t ahead = (uintptr_t)weights[0] + (uintptr_t)block * taps->weight_block;
 	vint sums[GEMM_POSITIONS][GEMM_VECTORS];
 
 	UNROLL
@@ -90,8 +95,9 @@ INLINE void igemm_tile(const struct int_taps *taps, const uint8_t *const *weight
 		ptrdiff_t input = tap.input, weight = tap.weight;
 
 		do {
-			igemm_step(sums, inputs, input, weights, weight, 0, high, positions, vectors,
-				   product);
+			__builtin_prefetch((const void *)(ahead + weight), 0, 2);
+			igemm_step(sums, inputs, input, weights, weight, 0, high, positions,
+				   vectors, product);
 			if (product != PRODUCT_U8)
 				igemm_step(sums, inputs, input, weights, weight, 1, high, positions,
 					   vectors, product);
@@ -118,7 +124,8 @@ INLINE void igemm_strip(const struct int_taps *taps, int32_t (*out)[INT_GROUP], 
 	for (int v = 0; v < vectors; v++) {
 		int lane = v * LANES % ODPU_BLOCK_CHANNELS;
 
-		weights[v] = taps->weights + (lane * ODPU_BLOCK_DEPTH << (product == PRODUCT_S16_WIDE)) +
+		weights[v] = taps->weights +
+			     (lane * ODPU_BLOCK_DEPTH << (product == PRODUCT_S16_WIDE)) +
 			     (channel + v * LANES) / ODPU_BLOCK_CHANNELS * taps->weight_block;
 	}
 	for (; taps->positions - position > 4; position += GEMM_POSITIONS)
