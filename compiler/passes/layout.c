@@ -8,6 +8,8 @@
 #include "compiler/graph/infer.h"
 #include "compiler/passes/pass.h"
 
+#define MAX_LIFTED_NODES 32
+
 /* A node that is being moved above a transpose. Its axis i becomes axis perm[i]. */
 struct move {
 	struct pass *pass;
@@ -315,18 +317,69 @@ static bool measure_before_transpose(struct pass *pass, struct node *node)
 			    build(&b, OP_GATHER, shape, build_ints(&b, axes, end - start)));
 }
 
+static int count_operands(const struct node *node)
+{
+	if (node->op == OP_CONCAT || (node_is_elementwise(node) && node->op != OP_CLIP))
+		return node->input_count;
+	return node_input(node, 0) != NULL;
+}
+
 bool sink_transpose(struct pass *pass, struct node *node)
 {
 	struct move move = { .pass = pass, .node = node, .b = builder_before(pass->graph, node) };
-	bool all = node->op == OP_CONCAT || (node_is_elementwise(node) && node->op != OP_CLIP);
 
 	if (node->op == OP_SHAPE)
 		return measure_before_transpose(pass, node);
-	move.operands = all ? node->input_count : node_input(node, 0) != NULL;
+	move.operands = count_operands(node);
 	if (!choose_perm(&move) || !map_parameters(&move))
 		return false;
 	for (int i = 0; i < move.operands; i++)
 		node_set_input(node, i, untransposed(&move, node->inputs[i]));
 	transpose_outputs(&move);
 	return true;
+}
+
+/* Whether a few nodes that work in any layout make the tensor from the graph's inputs alone. */
+static bool only_prepares_input(const struct tensor *tensor, int rank, int *budget)
+{
+	const struct node *node = tensor->producer;
+
+	if (!node)
+		return tensor->shape.rank == rank || (tensor->data && tensor->shape.rank < rank);
+	if (--*budget < 0 || tensor->shape.rank != rank ||
+	    (!node_is_elementwise(node) && node->op != OP_CONCAT && node->op != OP_SLICE &&
+	     node->op != OP_PAD && node->op != OP_RESIZE))
+		return false;
+	for (int i = 0; i < count_operands(node); i++)
+		if (!only_prepares_input(node->inputs[i], rank, budget))
+			return false;
+	return true;
+}
+
+/* A transpose is free on the way to the device, so the first one moves up to the input. */
+bool lift_transpose(struct pass *pass, struct node *node)
+{
+	struct move move = { .pass = pass, .b = builder_before(pass->graph, node) };
+	int perm[MAX_RANK], budget = MAX_LIFTED_NODES;
+	struct node *source;
+
+	move.rank = node_permutation(node, perm);
+	source = move.rank ? node->inputs[0]->producer : NULL;
+	for (int axis = 0; axis < move.rank; axis++)
+		move.perm[perm[axis]] = axis;
+	if (!source || !perm_is_channels_first(move.perm, move.rank) ||
+	    !only_prepares_input(node->inputs[0], move.rank, &budget))
+		return false;
+	/* A copy, because the node may have other readers. If they all move, it goes. */
+	move.node = build_node(&move.b, source->op, source->inputs, source->input_count);
+	if (!attr_copy_all(pass->graph, move.node, source))
+		return false;
+	move.node->name = source->name;
+	move.b = builder_before(pass->graph, move.node);
+	move.operands = count_operands(source);
+	if (!map_parameters(&move))
+		return false;
+	for (int i = 0; i < move.operands; i++)
+		node_set_input(move.node, i, untransposed(&move, source->inputs[i]));
+	return pass_bypass(pass, node, move.node->outputs[0]);
 }

@@ -15,23 +15,42 @@
 		move_into_quantised_weights, simplify_reshape, merge_transposes, merge_duplicates
 
 /* Patterns count readers, so duplicates and shape arithmetic must be gone before they start. */
-static const rule_fn cleaning[] = { TIDYING,
-				    expand_einsum,
-				    expand_attention,
-				    narrow_resize,
-				    pad_before_unsqueeze,
-				    flatten_cheap_if,
-				    hoist_invariants,
-				    NULL };
-static const rule_fn recognising[] = { TIDYING,		  recognise_activation,
-				       recognise_norm,	  recognise_regrouped_norm,
-				       recognise_softmax, NULL };
-static const rule_fn laying_out[] = { TIDYING, sink_transpose, sink_through_reshape, NULL };
-static const rule_fn fusing[] = {
-	TIDYING,     fold_affine,	affine_before_reshape, simplify_product, fold_pad,
-	sum_to_mean, reduction_to_pool, transpose_to_reshape,  hoist_invariants, NULL
+static const rule_fn cleaning[] = {
+	TIDYING,
+	expand_einsum,
+	expand_attention,
+	narrow_resize,
+	pad_before_unsqueeze,
+	flatten_cheap_if,
+	hoist_invariants,
+	NULL,
 };
-static const rule_fn specialising[] = { walk_subgraphs, fold_constants, fold_shape_values, NULL };
+
+static const rule_fn recognising[] = {
+	TIDYING, recognise_activation, recognise_norm, recognise_regrouped_norm, recognise_softmax,
+	NULL,
+};
+
+static const rule_fn laying_out[] = {
+	TIDYING,
+	sink_transpose,
+	sink_through_reshape,
+	NULL,
+};
+
+static const rule_fn fusing[] = {
+	TIDYING,	   fold_affine,	   affine_before_reshape,
+	simplify_product,  fold_pad,	   sum_to_mean,
+	reduction_to_pool, lift_transpose, transpose_to_reshape,
+	hoist_invariants,  NULL,
+};
+
+static const rule_fn specialising[] = {
+	walk_subgraphs,
+	fold_constants,
+	fold_shape_values,
+	NULL,
+};
 
 int graph_simplify(struct graph *graph, const struct evaluator *evaluator, struct error *error)
 {

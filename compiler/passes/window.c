@@ -32,11 +32,7 @@ static bool pads_with(const struct node *node, const struct node *pad, bool alre
 
 bool fold_pad(struct pass *pass, struct node *node)
 {
-	struct builder b = builder_before(pass->graph, node);
-	struct tensor *x = node_input(node, 0);
-	/* The padding of a model's input is still in the model's layout. */
-	int perm[MAX_RANK] = { 0, 1, 2, 3, 4 }, rank = x ? node_permutation(x->producer, perm) : 0;
-	struct node *pad = made_by(rank ? x->producer->inputs[0] : x, OP_PAD);
+	struct node *pad = made_by(node_input(node, 0), OP_PAD);
 	int64_t pads[2 * MAX_SPATIAL_RANK];
 	bool already_pads = false;
 	struct padding padding;
@@ -50,17 +46,17 @@ bool fold_pad(struct pass *pass, struct node *node)
 	    pad_resolve(pad, &padding, &ignored) || padding.mode != PAD_CONSTANT ||
 	    window_resolve(node, &window, &ignored))
 		return false;
-	if (padding.begin[perm[0]] || padding.end[perm[0]] ||
-	    padding.begin[perm[window.rank + 1]] || padding.end[perm[window.rank + 1]])
+	if (padding.begin[0] || padding.end[0] || padding.begin[window.rank + 1] ||
+	    padding.end[window.rank + 1])
 		return false;
 	for (int i = 0; i < window.rank; i++) {
 		const struct window_axis *axis = &window.axes[i];
 
-		if (padding.begin[perm[i + 1]] < 0 || padding.end[perm[i + 1]] < 0)
+		if (padding.begin[i + 1] < 0 || padding.end[i + 1] < 0)
 			return false;
 		already_pads |= axis->pad_begin || axis->pad_end;
-		pads[i] = axis->pad_begin + padding.begin[perm[i + 1]];
-		pads[window.rank + i] = axis->pad_end + padding.end[perm[i + 1]];
+		pads[i] = axis->pad_begin + padding.begin[i + 1];
+		pads[window.rank + i] = axis->pad_end + padding.end[i + 1];
 		/* Every window of a pool must still meet the input. */
 		if (node->op != OP_CONV &&
 		    (axis->dilation > 1 || max64(pads[i], pads[window.rank + i]) >= axis->taps))
@@ -72,7 +68,7 @@ bool fold_pad(struct pass *pass, struct node *node)
 	attr_set_ints(pass->graph, node, "pads", pads, 2 * window.rank);
 	if (node->op == OP_AVERAGE_POOL)
 		attr_set_int(pass->graph, node, "count_include_pad", 1);
-	node_set_input(node, 0, build_transpose(&b, pad->inputs[0], perm, rank));
+	node_set_input(node, 0, pad->inputs[0]);
 	return true;
 }
 

@@ -85,7 +85,8 @@ def indexing(x):
     return [
         x[:, -1], x[1:, ::2, None, 4:0:-1], changed, x.flatten(1, 2), x[:, :1].squeeze([1, 2]),
         x.unsqueeze([0, -1]), *x.split([1, -1, 2], 3), *x.unbind(1), paddle.stack([x, x], -1),
-        x[:, :1].expand([-1, 3, -1, -1]), x[:1].expand_as(x), x.tile([2, 1]), x.roll([2, -1], [2, 3]),
+        x[:, :1].expand([-1, 3, -1, -1]), x[:1].expand_as(x), x.tile([2, 1]),
+        x.roll([2, -1], [2, 3]),
         x.tril(1), x.triu(), x.gather(picks, 1), x.index_select(picks, 3), order,
         x.take_along_axis(order, 2), *x.topk(2, 1, largest=False), x.repeat_interleave(2, 1),
         paddle.nonzero(x > 1), x.masked_select(x < 0), F.one_hot(picks, 5),

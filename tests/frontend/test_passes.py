@@ -137,6 +137,17 @@ def test_transposes_cancel(accel, name, unknown):
     assert g.check(accel, g.conv(x, 8, 4))["Transpose"] == 2 + (name == "shuffle")
 
 
+@any_size
+def test_first_transpose_moves_up_to_the_input(accel, unknown):
+    g = Graph()
+    x = g.Sub(g.data(1, 3, 6, 8, unknown=unknown), g.random(3, 1, 1))
+    rows = [g.Slice(x, [start], [99], [2], [2]) for start in (0, 1)]
+    parts = [g.Slice(row, [start], [99], [3], [2]) for row in rows for start in (0, 1)]
+    y = g.conv(g.Concat(*parts, axis=1), 12, 4)
+    assert g.check(accel, y) == {"Transpose": 2, "Sub": 1, "Slice": 6, "Concat": 1, "Conv": 1}
+    assert accel.inspect(g.model(y), "--shape=x0=1x3x6x8")["layers"][0]["op"] == "Transpose"
+
+
 def test_channels_last_model_needs_no_transposes(accel):
     g = Graph()
     x = g.data(2, 5, 6, 4)
