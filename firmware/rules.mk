@@ -1,3 +1,4 @@
 # SPDX-License-Identifier: MIT
 
 include firmware/src/rules.mk
+include firmware/rtl/rules.mk

@@ -52,3 +52,4 @@ git-url-test:
 	$(PYTHON) -m pytest --quiet tests/install/git_url.py
 include tests/kernels/rules.mk tests/bench/rules.mk
 include tests/conformance/rules.mk
+include tests/rtl/rules.mk

@@ -23,3 +23,4 @@ all: $(COMMAND)
 
 include tools/lint.mk tools/models/rules.mk tools/isa/rules.mk \
 	tools/gstreamer/rules.mk tools/packaging/rules.mk
+include tools/rtl/rules.mk

@@ -36,16 +36,17 @@ static int open_one(char *name, const char *target, struct device **device, stru
 		return device ? drm_device_open(name, device, error) : 0;
 	if (colon)
 		*colon = 0;
-	if (strcmp(name, "sim") != 0 && strcmp(name, "reference") != 0)
-		return invalid_argument(error,
-					"unknown device '%s'; use auto, cpu, sim, reference, all, "
-					"or a node such as /dev/accel0",
-					name);
+	if (software_kind_by_name(name) == SOFTWARE_KIND_COUNT)
+		return invalid_argument(
+			error,
+			"unknown device '%s'; use auto, cpu, sim, reference, rtl, all, "
+			"or a node such as /dev/accel0",
+			name);
 	if (colon)
 		TRY(target_find(colon + 1, &config, error));
 	if (!device)
 		return 0;
-	return software_device_open(config ? config : isa_target(0), !strcmp(name, "reference"),
+	return software_device_open(config ? config : isa_target(0), software_kind_by_name(name),
 				    device, error);
 }
 

@@ -100,7 +100,7 @@ static int set_up(struct evaluation *evaluation, const bool *watched, struct err
 	size_t watchable = settings->graph->tensors.count;
 
 	if (graph_uses_device(settings->graph)) {
-		TRY(software_device_open(isa_target(0), false, &settings->device, error));
+		TRY(software_device_open(isa_target(0), SOFTWARE_SIM, &settings->device, error));
 		if (!settings->graph->device_weights) {
 			settings->graph = evaluation->gathered = graph_clone(settings->graph);
 			TRY(graph_check_memory(evaluation->gathered, error));

@@ -1,20 +1,29 @@
 // SPDX-License-Identifier: MIT
 #include "libaccel/runtime/software.h"
 
+#include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "compiler/isa/isa.h"
 #include "libaccel/sim/reference.h"
+#include "libaccel/sim/rtl.h"
 #include "libaccel/sim/sim.h"
 
 /* Base n is at address (n + 1) << BASE_SHIFT, so far apart that no offset reaches the next. */
 #define BASE_SHIFT 52
+/* The RTL has 32-bit addresses, and so room for buffers of this size only. */
+#define RTL_BASE_SHIFT 29
+
+static const char *const kind_names[] = { "sim", "reference", "rtl" };
 
 struct software_device {
 	struct device device;
-	bool is_reference;
+	enum software_kind kind;
+	const struct rtl_entry *rtl_entry;
 };
 
 struct software_buffer {
@@ -26,6 +35,12 @@ struct software_queue {
 	struct device_queue queue;
 	struct sim *sim;
 	struct reference *reference;
+	struct rtl *rtl;
+};
+
+struct address_space {
+	const struct device_submission *submission;
+	int base_shift;
 };
 
 static void close_device(struct device *device)
@@ -78,16 +93,19 @@ static void release(struct device *device, struct device_buffer *buffer)
 static int create_queue(struct device *device, pthreadpool_t pool, struct device_queue **queue,
 			struct error *error)
 {
+	const struct software_device *own = (struct software_device *)device;
 	struct software_queue *new = calloc(1, sizeof(*new));
 
 	if (!new)
 		return fail_no_memory(error);
 	new->queue.device = device;
-	if (((struct software_device *)device)->is_reference)
+	if (own->kind == SOFTWARE_REFERENCE)
 		new->reference = reference_create(device->config);
+	else if (own->kind == SOFTWARE_RTL)
+		new->rtl = own->rtl_entry->create(device->config, 0);
 	else
 		new->sim = sim_create(device->config, simd_detect(), pool);
-	if (!new->reference && !new->sim) {
+	if (!new->reference && !new->sim && !new->rtl) {
 		free(new);
 		return fail_no_memory(error);
 	}
@@ -101,6 +119,8 @@ static void destroy_queue(struct device_queue *base)
 
 	if (queue->reference)
 		reference_destroy(queue->reference);
+	else if (queue->rtl)
+		((struct software_device *)base->device)->rtl_entry->destroy(queue->rtl);
 	else
 		sim_destroy(queue->sim);
 	free(queue);
@@ -108,9 +128,11 @@ static void destroy_queue(struct device_queue *base)
 
 static uint8_t *map(void *context, uint64_t address, bool write, size_t *bytes)
 {
-	const struct device_submission *submission = context;
-	uint64_t base = (address >> BASE_SHIFT) - 1, offset = address & ((1ULL << BASE_SHIFT) - 1);
-	struct device_buffer *buffer = base < ODPU_BASE_COUNT ? submission->bases[base] : NULL;
+	const struct address_space *space = context;
+	uint64_t base = (address >> space->base_shift) - 1;
+	uint64_t offset = address & ((1ULL << space->base_shift) - 1);
+	struct device_buffer *buffer =
+		base < ODPU_BASE_COUNT ? space->submission->bases[base] : NULL;
 
 	if (!buffer || offset >= buffer->bytes ||
 	    (write && !((struct software_buffer *)buffer)->writable))
@@ -119,22 +141,36 @@ static uint8_t *map(void *context, uint64_t address, bool write, size_t *bytes)
 	return buffer->data + offset;
 }
 
+static struct sim_result run_job(struct software_queue *queue, const struct sim_job *job)
+{
+	const struct software_device *device = (struct software_device *)queue->queue.device;
+
+	if (queue->rtl)
+		return device->rtl_entry->run(queue->rtl, job, &(struct rtl_run){ 0 });
+	return queue->reference ? reference_run(queue->reference, job) : sim_run(queue->sim, job);
+}
+
 static int submit(struct device_queue *base, const struct device_submission *submission,
 		  struct error *error)
 {
 	struct software_queue *queue = (struct software_queue *)base;
-	struct sim_job job = { .bus = { map, (void *)submission } };
+	struct address_space space = { submission, queue->rtl ? RTL_BASE_SHIFT : BASE_SHIFT };
+	struct sim_job job = { .bus = { map, &space } };
 
-	for (uint64_t i = 0; i < ODPU_BASE_COUNT; i++)
-		job.bases[i] = (i + 1) << BASE_SHIFT;
+	for (uint64_t i = 0; i < ODPU_BASE_COUNT; i++) {
+		if (submission->bases[i] &&
+		    (uint64_t)submission->bases[i]->bytes >> space.base_shift)
+			return fail(error, STATUS_UNSUPPORTED, "%s: a buffer takes over %d MB",
+				    base->device->name, 1 << (RTL_BASE_SHIFT - 20));
+		job.bases[i] = (i + 1) << space.base_shift;
+	}
 	for (int i = 0; i < submission->job_count; i++) {
 		uint32_t offset = submission->jobs[i].offset;
 		struct sim_result result;
 
 		job.stream = job.bases[BASE_PROGRAM] + offset;
 		job.stream_bytes = submission->jobs[i].bytes;
-		result = queue->reference ? reference_run(queue->reference, &job)
-					  : sim_run(queue->sim, &job);
+		result = run_job(queue, &job);
 		if (result.fault)
 			return fail(error, STATUS_DEVICE,
 				    "%s: %s at offset 0x%x of the streams (detail 0x%llx)",
@@ -161,17 +197,52 @@ static const struct device_ops software_ops = {
 	.wait = wait_for_queue,
 };
 
-int software_device_open(const struct odpu_config *config, bool reference, struct device **device,
-			 struct error *error)
+enum software_kind software_kind_by_name(const char *name)
 {
-	struct software_device *new = calloc(1, sizeof(*new));
+	enum software_kind kind = 0;
 
+	while (kind < SOFTWARE_KIND_COUNT && strcmp(name, kind_names[kind]) != 0)
+		kind++;
+	return kind;
+}
+
+/* The library stays loaded, because Verilator's own keeps state for each thread. */
+static int load_rtl(const struct odpu_config *config, const struct rtl_entry **entry,
+		    struct error *error)
+{
+	const char *slash;
+	char path[PATH_MAX];
+	void *library;
+	Dl_info self;
+
+	slash = dladdr(kind_names, &self) ? strrchr(self.dli_fname, '/') : NULL;
+	snprintf(path, sizeof(path), "%.*sodpu/rtl-%s.so",
+		 slash ? (int)(slash + 1 - self.dli_fname) : 0, slash ? self.dli_fname : "",
+		 config->name);
+	library = slash ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+	*entry = library ? dlsym(library, RTL_ENTRY) : NULL;
+	if (!*entry)
+		return fail(error, STATUS_DEVICE, "cannot load %s; build the RTL with `make rtl`",
+			    path);
+	return 0;
+}
+
+int software_device_open(const struct odpu_config *config, enum software_kind kind,
+			 struct device **device, struct error *error)
+{
+	const struct rtl_entry *rtl_entry = NULL;
+	struct software_device *new;
+
+	if (kind == SOFTWARE_RTL)
+		TRY(load_rtl(config, &rtl_entry, error));
+	new = calloc(1, sizeof(*new));
 	if (!new)
 		return fail_no_memory(error);
 	new->device.ops = &software_ops;
 	new->device.config = config;
-	new->is_reference = reference;
-	snprintf(new->device.name, sizeof(new->device.name), reference ? "reference" : "sim");
+	new->kind = kind;
+	new->rtl_entry = rtl_entry;
+	snprintf(new->device.name, sizeof(new->device.name), "%s", kind_names[kind]);
 	*device = &new->device;
 	return 0;
 }

@@ -389,3 +389,24 @@ bool random_stream_create(struct random_stream *stream, const struct odpu_config
 	free(generator.code.items);
 	return code;
 }
+
+void random_stream_print_writer(const struct sim_job *job, const struct odpu_config *config,
+				size_t byte)
+{
+	struct odpu_insn insn, previous = { 0 };
+	struct sim_result at = { 0 };
+	char text[ISA_TEXT_BYTES];
+	size_t bytes;
+
+	for (; (bytes = sim_job_fetch(job, config, &insn, &at)); at.offset += bytes) {
+		uint64_t into =
+			RANDOM_STREAM_ORIGIN + byte - job->bases[insn.base] - insn.to.address;
+
+		if (insn.opcode == ODPU_STORE && into < (uint64_t)insn.bytes) {
+			isa_disassemble(&previous, text);
+			print_error("%s\nat data address %d\n", text,
+				    insn.from.address + (int)into);
+		}
+		previous = insn;
+	}
+}

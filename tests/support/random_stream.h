@@ -27,5 +27,8 @@ struct random_stream {
 /* Returns false if memory runs out. Release stream->memory with free(). */
 bool random_stream_create(struct random_stream *stream, const struct odpu_config *config,
 			  uint64_t seed, struct random_stream_options options);
+/* Prints the instruction whose result is stored to a byte of the image. */
+void random_stream_print_writer(const struct sim_job *job, const struct odpu_config *config,
+				size_t byte);
 
 #endif

@@ -96,27 +96,6 @@ static struct sim_job job_on_copy(const struct random_stream *stream, struct mem
 	return job;
 }
 
-/* Prints the store that wrote a byte, and the instruction before it. */
-static void print_culprit(const struct bench *bench, const struct sim_job *job, size_t byte)
-{
-	struct odpu_insn insn, previous = { 0 };
-	struct sim_result at = { 0 };
-	char text[ISA_TEXT_BYTES];
-	size_t bytes;
-
-	for (; (bytes = sim_job_fetch(job, bench->config, &insn, &at)); at.offset += bytes) {
-		uint64_t into =
-			RANDOM_STREAM_ORIGIN + byte - job->bases[insn.base] - insn.to.address;
-
-		if (insn.opcode == ODPU_STORE && into < (uint64_t)insn.bytes) {
-			isa_disassemble(&previous, text);
-			print_error("%s\nat data address %d\n", text,
-				    insn.from.address + (int)into);
-		}
-		previous = insn;
-	}
-}
-
 /* Returns the result, which every device agrees on, as it does on memory. */
 static struct sim_result compare(struct bench *bench, const struct random_stream *stream, int seed,
 				 bool paged, uint64_t missing)
@@ -138,7 +117,7 @@ static struct sim_result compare(struct bench *bench, const struct random_stream
 		if (memcmp(got.bytes, wanted.bytes, got.size) != 0) {
 			while (got.bytes[byte] == wanted.bytes[byte])
 				byte++;
-			print_culprit(bench, &job, byte);
+			random_stream_print_writer(&job, bench->config, byte);
 			fail_test("%s, %s, seed %d: byte %zu is %d, not %d", bench->config->name,
 				  simd_name(bench->levels[i]), seed, byte, got.bytes[byte],
 				  wanted.bytes[byte]);

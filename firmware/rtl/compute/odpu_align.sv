@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+// Joins the two neighbouring rows of a read from the data buffer into one that starts at its byte.
+module odpu_align (
+    input  logic                                   clk_i,
+    input  logic                                   valid_i,
+    input  logic [$clog2(odpu_pkg::ROW_BYTES)+1:0] address_i,  // the bank, then the byte
+    input  logic [  4*odpu_chip_pkg::ROW_BITS-1:0] banks_i,
+    output logic [    odpu_chip_pkg::ROW_BITS-1:0] data_o      // two cycles later
+);
+  localparam int BYTES = odpu_pkg::ROW_BYTES;
+  localparam int BYTE_BITS = $clog2(BYTES);
+
+  logic [8*BYTES-1:0] joined_q, rotated;
+  logic [BYTE_BITS-1:0] amount_q;
+
+  for (genvar i = 0; i < BYTES; i++) begin : g_byte
+    logic [1:0] bank;
+
+    assign bank = address_i[BYTE_BITS+:2] + 2'(i < 32'(address_i[BYTE_BITS-1:0]));
+    always_ff @(posedge clk_i) begin
+      if (valid_i) begin
+        joined_q[8*i+:8] <= bank[1] ?
+            (bank[0] ? banks_i[8*(3*BYTES+i)+:8] : banks_i[8*(2*BYTES+i)+:8]) :
+            (bank[0] ? banks_i[8*(BYTES+i)+:8] : banks_i[8*i+:8]);
+      end
+    end
+  end
+
+  odpu_rotate u_rotate (
+      .data_i  (joined_q),
+      .amount_i(amount_q),
+      .data_o  (rotated)
+  );
+
+  always_ff @(posedge clk_i) begin
+    amount_q <= address_i[BYTE_BITS-1:0];
+    data_o   <= rotated;
+  end
+endmodule

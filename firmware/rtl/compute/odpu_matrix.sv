@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT
+// The matrix engine: a weight-stationary array, and an accumulator for each position of a pass.
+module odpu_matrix (
+    input logic clk_i,
+    input logic rst_i,
+
+    input  logic            start_i,  // of a conv, and only with idle_o
+    input  odpu_pkg::insn_t insn_i,
+    output logic            idle_o,
+
+    output odpu_chip_pkg::read_t                                             read_o,
+    input  logic                        [       odpu_chip_pkg::ROW_BITS-1:0] data_i,
+    output odpu_chip_pkg::weight_read_t                                      weight_read_o,
+    input  logic                        [odpu_chip_pkg::WEIGHT_ROW_BITS-1:0] weights_i,
+
+    input  logic                                                         room_i,
+    output logic                                                         reserve_o,
+    output logic                                                         result_valid_o,
+    output logic [odpu_pkg::MATRIX_CHANNELS*odpu_chip_pkg::SUM_BITS-1:0] result_o,
+
+    output logic        fault_o,
+    output logic [31:0] fault_offset_o
+);
+  localparam int CHANNELS = odpu_pkg::MATRIX_CHANNELS;
+  localparam int SUM_BITS = odpu_chip_pkg::SUM_BITS;
+  localparam int COLUMN_BITS = odpu_compute_pkg::COLUMN_BITS;
+
+  odpu_compute_pkg::weight_load_t load, arrived_load;
+  odpu_compute_pkg::pass_t pass;
+  odpu_compute_pkg::position_t position, arrived, fetching, fetched_q, adding_q, added_q;
+  logic pass_valid, pass_taken, swap, weight_fault, input_fault;
+  logic [31:0] weight_fault_offset, input_fault_offset;
+  logic [CHANNELS*COLUMN_BITS-1:0] sums;
+  logic [CHANNELS*SUM_BITS-1:0] fetched, earlier_q;
+
+  odpu_matrix_weights u_weights (
+      .clk_i,
+      .rst_i,
+      .start_i,
+      .insn_i,
+      .idle_o,
+      .read_o        (weight_read_o),
+      .load_o        (load),
+      .pass_valid_o  (pass_valid),
+      .pass_o        (pass),
+      .pass_taken_i  (pass_taken),
+      .swap_i        (swap),
+      .fault_o       (weight_fault),
+      .fault_offset_o(weight_fault_offset)
+  );
+
+  odpu_matrix_positions u_positions (
+      .clk_i,
+      .rst_i,
+      .pass_valid_i  (pass_valid),
+      .pass_i        (pass),
+      .pass_taken_o  (pass_taken),
+      .swap_o        (swap),
+      .room_i,
+      .reserve_o,
+      .read_o,
+      .position_o    (position),
+      .fault_o       (input_fault),
+      .fault_offset_o(input_fault_offset)
+  );
+
+  assign fault_o = weight_fault || input_fault;
+  assign fault_offset_o = input_fault ? input_fault_offset : weight_fault_offset;
+
+  odpu_delay #(
+      .WIDTH ($bits(load)),
+      .CYCLES(odpu_chip_pkg::WEIGHT_LATENCY)
+  ) u_load (
+      .clk_i,
+      .d_i(load),
+      .q_o(arrived_load)
+  );
+  odpu_delay #(
+      .WIDTH (odpu_compute_pkg::POSITION_T_BITS),
+      .CYCLES(odpu_chip_pkg::DATA_LATENCY)
+  ) u_arrived (
+      .clk_i,
+      .d_i(position),
+      .q_o(arrived)
+  );
+
+  odpu_matrix_array u_array (
+      .clk_i,
+      .load_i    (arrived_load),
+      .weights_i,
+      .position_i(arrived),
+      .data_i,
+      .sums_o    (sums)
+  );
+
+  odpu_delay #(
+      .WIDTH (odpu_compute_pkg::POSITION_T_BITS),
+      .CYCLES(odpu_compute_pkg::CHAIN + 5)
+  ) u_fetching (
+      .clk_i,
+      .d_i(arrived),
+      .q_o(fetching)
+  );
+
+  // Passes start further apart than this loop is long, so it needs no bypass.
+  odpu_ram #(
+      .WIDTH(CHANNELS * SUM_BITS),
+      .DEPTH(odpu_pkg::MATRIX_POSITIONS)
+  ) u_accumulators (
+      .clk_i,
+      .write_i        (added_q.valid),
+      .write_address_i(added_q.index),
+      .write_data_i   (result_o),
+      .read_i         (fetching.valid),
+      .read_address_i (fetching.index),
+      .read_data_o    (fetched)
+  );
+
+  always_ff @(posedge clk_i) begin
+    {added_q, adding_q, fetched_q} <= {adding_q, fetched_q, fetching};
+    earlier_q <= fetched_q.first ? '0 : fetched;
+  end
+
+  for (genvar i = 0; i < CHANNELS; i++) begin : g_channel
+    logic [SUM_BITS-1:0] sum;
+
+    assign sum = SUM_BITS'($signed(sums[COLUMN_BITS*i+:COLUMN_BITS]));
+    always_ff @(posedge clk_i) begin
+      if (adding_q.valid) begin
+        result_o[SUM_BITS*i+:SUM_BITS] <=
+            earlier_q[SUM_BITS*i+:SUM_BITS] + (adding_q.high_plane ? sum << 8 : sum);
+      end
+    end
+  end
+
+  assign result_valid_o = added_q.valid && added_q.last;
+endmodule

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: MIT
+// A cascade of DSP slices that forms two dot products at once.
+//
+// Each slice multiplies an input by `high * 2^16 + low`, so the cascade sums HIGH * 2^16 + LOW, in
+// which LOW overflows its 16 bits. But one product is under 2^15, so a change of bit 15 against the
+// product's sign is exactly a carry or a borrow. Counting those takes the two sums apart again.
+(* keep_hierarchy *)
+module odpu_matrix_chain (
+    input logic clk_i,
+    input logic enable_i,
+
+    // Slice k sees its input and its swap k cycles after slice 0.
+    input logic [9*odpu_compute_pkg::CHAIN-1:0] inputs_i,
+    input logic [  odpu_compute_pkg::CHAIN-1:0] swap_i,
+
+    input logic [odpu_compute_pkg::CHAIN/4-1:0] load_i,
+    input logic [4*25-1:0] weights_i,
+
+    // CHAIN + 4 cycles after slice 0's input.
+    output logic [19:0] low_o,
+    output logic [19:0] high_o
+);
+  localparam int CHAIN = odpu_compute_pkg::CHAIN;
+
+  for (genvar k = 0; k < CHAIN; k++) begin : g_slice
+    localparam int CARRY_BITS = k < 2 ? 1 : $clog2(k + 1);
+
+    logic signed [24:0] shadow_q, weights_q;
+    logic signed [8:0] input_q;
+    logic signed [35:0] product_q, sum_q, sum_before;
+    logic signed [CARRY_BITS-1:0] carries_q, carries_before;
+    logic product_negative_q, negative_q, bit_before_q, carry, borrow;
+
+    if (k == 0) begin : g_first
+      assign sum_before = '0;
+      assign carries_before = '0;
+    end else begin : g_later
+      assign sum_before = g_slice[k-1].sum_q;
+      assign carries_before = CARRY_BITS'(g_slice[k-1].carries_q);
+    end
+
+    assign carry  = !negative_q && bit_before_q && !sum_q[15];
+    assign borrow = negative_q && !bit_before_q && sum_q[15];
+
+    always_ff @(posedge clk_i) begin
+      if (load_i[k/4]) shadow_q <= weights_i[25*(k%4)+:25];
+      if (swap_i[k]) weights_q <= shadow_q;
+      if (enable_i) begin
+        input_q <= inputs_i[9*k+:9];
+        product_q <= input_q * weights_q;
+        product_negative_q <= input_q[8] ^ weights_q[15];
+        sum_q <= sum_before + product_q;
+        negative_q <= product_negative_q;
+        bit_before_q <= sum_before[15];
+        // Written as logic, which takes a LUT for each bit and no carry chain.
+        for (int i = 0; i < CARRY_BITS; i++) begin
+          carries_q[i] <= carries_before[i] ^
+              ((carry && (~carries_before & CARRY_BITS'((1 << i) - 1)) == 0) ||
+               (borrow && (carries_before & CARRY_BITS'((1 << i) - 1)) == 0));
+        end
+      end
+    end
+  end
+
+  logic [35:0] sum_q;
+
+  always_ff @(posedge clk_i) begin
+    sum_q  <= g_slice[CHAIN-1].sum_q;
+    low_o  <= {4'(g_slice[CHAIN-1].carries_q), sum_q[15:0]};
+    high_o <= sum_q[35:16] - 20'(g_slice[CHAIN-1].carries_q);
+  end
+endmodule

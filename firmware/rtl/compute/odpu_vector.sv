@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: MIT
+// The vector engine. Depthwise windows with narrow weights run on a lane for each byte of a row,
+// three taps at a time; everything else on LANES general lanes, one read at a time.
+module odpu_vector (
+    input logic clk_i,
+    input logic rst_i,
+
+    input  logic            start_i,  // of a window, an element or a reduce, and only with idle_o
+    input  odpu_pkg::insn_t insn_i,
+    output logic            idle_o,
+
+    output logic                                                             issues_o,
+    output odpu_chip_pkg::read_t                                             read_o,
+    input  logic                                                             read_ready_i,
+    input  logic                        [       odpu_chip_pkg::ROW_BITS-1:0] data_i,
+    output odpu_chip_pkg::weight_read_t                                      weight_read_o,
+    input  logic                                                             weight_ready_i,
+    input  logic                        [odpu_chip_pkg::WEIGHT_ROW_BITS-1:0] weights_i,
+
+    input  logic                                               room_i,
+    input  logic                                               pending_i,
+    output logic [                                        1:0] reserve_o,
+    output logic                                               result_valid_o,
+    output logic [odpu_pkg::LANES*odpu_chip_pkg::SUM_BITS-1:0] result_o,
+
+    output logic        fault_o,
+    output logic [31:0] fault_offset_o
+);
+  localparam int LANES = odpu_pkg::LANES;
+  localparam int SUM_BITS = odpu_chip_pkg::SUM_BITS;
+  localparam int SHORT_BITS = odpu_compute_pkg::DEPTHWISE_BITS;
+  localparam int OP_BITS = odpu_compute_pkg::VECTOR_OP_BITS;
+  // Cycles since an operation's reads were granted.
+  localparam int WEIGHTS = odpu_chip_pkg::WEIGHT_LATENCY;
+  localparam int DATA = odpu_chip_pkg::DATA_LATENCY;
+  localparam int LANE = DATA + 1;
+  localparam int GENERAL_SUM = LANE + 3;
+  localparam int DEPTHWISE_SUM = LANE + 7;
+  localparam int TREE_SUM = GENERAL_SUM + $clog2(LANES);
+  localparam int LAST = TREE_SUM > DEPTHWISE_SUM ? TREE_SUM : DEPTHWISE_SUM;
+
+  odpu_compute_pkg::vector_op_t op;
+  logic [OP_BITS*(LAST-1)-1:0] line_q;
+  odpu_compute_pkg::vector_op_t at_weights, at_data, at_lane, at_general_add, at_general_sum;
+  odpu_compute_pkg::vector_op_t at_depthwise_add, at_depthwise_sum, at_tree_sum;
+
+  odpu_vector_sequencer u_sequencer (
+      .clk_i,
+      .rst_i,
+      .start_i,
+      .insn_i,
+      .idle_o,
+      .pending_i,
+      .issues_o,
+      .read_o,
+      .read_ready_i,
+      .weight_read_o,
+      .weight_ready_i,
+      .room_i,
+      .reserve_o,
+      .op_o(op),
+      .fault_o,
+      .fault_offset_o
+  );
+
+  always_ff @(posedge clk_i) line_q <= {line_q[OP_BITS*(LAST-2)-1:0], op};
+  assign at_weights = line_q[OP_BITS*(WEIGHTS-2)+:OP_BITS];
+  assign at_data = line_q[OP_BITS*(DATA-2)+:OP_BITS];
+  assign at_lane = line_q[OP_BITS*(LANE-2)+:OP_BITS];
+  assign at_general_add = line_q[OP_BITS*(GENERAL_SUM-3)+:OP_BITS];
+  assign at_general_sum = line_q[OP_BITS*(GENERAL_SUM-2)+:OP_BITS];
+  assign at_depthwise_add = line_q[OP_BITS*(DEPTHWISE_SUM-3)+:OP_BITS];
+  assign at_depthwise_sum = line_q[OP_BITS*(DEPTHWISE_SUM-2)+:OP_BITS];
+  assign at_tree_sum = line_q[OP_BITS*(TREE_SUM-2)+:OP_BITS];
+
+  // A group's weights start on a multiple of LANES bytes.
+  logic [odpu_chip_pkg::ROW_BITS-1:0] group_weights_q, weights_q;
+  logic [5:0] depthwise_recent_q;
+  logic depthwise_busy_q, tree_busy_q;
+
+  always_ff @(posedge clk_i) begin
+    group_weights_q <= !at_weights.has_weights ? '0 : odpu_chip_pkg::ROW_BITS'(
+        weights_i >> {at_weights.weight_byte & 6'(-LANES), 3'b000});
+    weights_q <= group_weights_q;
+    depthwise_recent_q <= {depthwise_recent_q[4:0], at_data.valid && at_data.depthwise};
+    depthwise_busy_q <= (at_data.valid && at_data.depthwise) || depthwise_recent_q != 0;
+    tree_busy_q <= pending_i && (tree_busy_q || (at_lane.valid && at_lane.reduces));
+  end
+
+  logic [LANES*SUM_BITS-1:0] sums;
+  logic [2*LANES*SHORT_BITS-1:0] short_sums;
+
+  for (genvar i = 0; i < LANES; i++) begin : g_general
+    logic [15:0] value_q, weight_q;
+    logic [8:0] narrow;
+
+    assign narrow = 9'(data_i[8*i+:8]) - 9'(at_data.zero_point);
+    always_ff @(posedge clk_i) begin
+      if (32'(at_data.channels) <= i) value_q <= {at_data.folds_max, 15'd0};
+      else value_q <= at_data.s16_input ? data_i[16*i+:16] : 16'($signed(narrow));
+      weight_q <= at_data.wide ? weights_q[16*i+:16] : 16'($signed(weights_q[8*i+:8]));
+    end
+
+    odpu_vector_lane u_lane (
+        .clk_i,
+        .value_i    (value_q),
+        .weight_i   (weight_q),
+        .factor_i   (at_lane.factor),
+        .takes_max_i(at_lane.takes_max),
+        .takes_min_i(at_lane.takes_min),
+        .holds_i    (at_lane.valid && (at_lane.holds || at_lane.folds_max)),
+        .adds_i     (at_general_add.valid),
+        .restarts_i (at_general_add.first || at_general_add.folds_max),
+        .sum_o      (sums[SUM_BITS*i+:SUM_BITS])
+    );
+  end
+
+  // Each pass has its three weights, and the two pixels before the newest.
+  logic [2*LANES*9-1:0] newest_q, middle, oldest;
+  logic [2*LANES*8-1:0] new_weights_q;
+
+  odpu_lut_ram #(
+      .WIDTH(2 * 2 * LANES * 9),
+      .DEPTH(odpu_compute_pkg::DEPTHWISE_PASSES)
+  ) u_history (
+      .clk_i,
+      .write_i        (at_lane.valid && at_lane.depthwise),
+      .write_address_i(at_lane.pass),
+      .write_data_i   ({newest_q, middle}),
+      .read_address_i (at_lane.pass),
+      .read_data_o    ({middle, oldest})
+  );
+
+  for (genvar tap = 0; tap < 3; tap++) begin : g_tap
+    logic [2*LANES*8-1:0] weights;
+
+    odpu_lut_ram #(
+        .WIDTH(2 * LANES * 8),
+        .DEPTH(odpu_compute_pkg::DEPTHWISE_PASSES)
+    ) u_weights (
+        .clk_i,
+        .write_i        (at_lane.valid && at_lane.loads_weights && at_lane.tap == tap),
+        .write_address_i(at_lane.pass),
+        .write_data_i   (new_weights_q),
+        .read_address_i (at_lane.pass),
+        .read_data_o    (weights)
+    );
+  end
+
+  // An int16 channel takes two neighbouring lanes, with the same weight.
+  for (genvar i = 0; i < 2 * LANES; i++) begin : g_depthwise
+    logic [8:0] pixel;
+
+    assign pixel = {i % 2 == 1 && at_data.s16_input && data_i[8*i+7], data_i[8*i+:8]};
+    always_ff @(posedge clk_i) begin
+      if (at_data.depthwise) begin
+        newest_q[9*i+:9] <= at_data.channels == 0 ? '0 : pixel - 9'(at_data.zero_point);
+        new_weights_q[8*i+:8] <= at_data.s16_input ? weights_q[8*(i/2)+:8] : weights_q[8*i+:8];
+      end
+    end
+
+    odpu_depthwise_lane u_lane (
+        .clk_i,
+        .enable_i  (depthwise_busy_q),
+        .pixels_i  ({newest_q[9*i+:9], middle[9*i+:9], oldest[9*i+:9]}),
+        .weights_i ({g_tap[2].weights[8*i+:8], g_tap[1].weights[8*i+:8], g_tap[0].weights[8*i+:8]}),
+        .adds_i    (at_depthwise_add.valid && at_depthwise_add.depthwise && !at_depthwise_add.holds),
+        .restarts_i(at_depthwise_add.first),
+        .sum_o     (short_sums[SHORT_BITS*i+:SHORT_BITS])
+    );
+  end
+
+  logic [SUM_BITS-1:0] tree_sum, serial_sum_q, serial_input;
+  logic [15:0] tree_max;
+
+  odpu_vector_tree u_tree (
+      .clk_i,
+      .enable_i(tree_busy_q),
+      .values_i(sums),
+      .sum_o   (tree_sum),
+      .max_o   (tree_max)
+  );
+
+  // A reduce of sums reads them one at a time.
+  odpu_compute_pkg::vector_op_t at_serial_add;
+
+  assign at_serial_add = line_q[OP_BITS*(TREE_SUM-3)+:OP_BITS];
+  odpu_delay #(
+      .WIDTH (SUM_BITS),
+      .CYCLES(TREE_SUM - 1 - DATA)
+  ) u_serial_input (
+      .clk_i,
+      .d_i(data_i[SUM_BITS-1:0]),
+      .q_o(serial_input)
+  );
+  always_ff @(posedge clk_i) begin
+    if (at_serial_add.valid) serial_sum_q <= serial_input + (at_serial_add.first ? '0 : serial_sum_q);
+  end
+
+  logic general_done, depthwise_done, tree_done, second_half_q;
+
+  assign general_done = at_general_sum.valid && at_general_sum.last && !at_general_sum.depthwise &&
+      !at_general_sum.reduces;
+  assign depthwise_done = at_depthwise_sum.valid && at_depthwise_sum.last &&
+      at_depthwise_sum.depthwise;
+  assign tree_done = at_tree_sum.valid && at_tree_sum.last && at_tree_sum.reduces;
+
+  always_ff @(posedge clk_i) begin
+    second_half_q  <= depthwise_done && at_depthwise_sum.two_halves;
+    result_valid_o <= general_done || depthwise_done || second_half_q || tree_done;
+  end
+
+  logic [1:0] source;
+
+  assign source = second_half_q ? 3 : !depthwise_done ? 0 : at_depthwise_sum.s16_input ? 2 : 1;
+
+  for (genvar i = 0; i < LANES; i++) begin : g_result
+    logic signed [SHORT_BITS-1:0] upper_q, own, low_byte, high_byte;
+    logic signed [31:0] joined;
+
+    assign own = short_sums[SHORT_BITS*i+:SHORT_BITS];
+    assign {high_byte, low_byte} = short_sums[2*SHORT_BITS*i+:2*SHORT_BITS];
+    assign joined = 32'(low_byte) + {high_byte, 8'd0};
+
+    always_ff @(posedge clk_i) begin
+      upper_q <= short_sums[SHORT_BITS*(LANES+i)+:SHORT_BITS];
+      case (source)
+        0: result_o[SUM_BITS*i+:SUM_BITS] <= sums[SUM_BITS*i+:SUM_BITS];
+        1: result_o[SUM_BITS*i+:SUM_BITS] <= SUM_BITS'(own);
+        2: result_o[SUM_BITS*i+:SUM_BITS] <= SUM_BITS'(joined);
+        default: result_o[SUM_BITS*i+:SUM_BITS] <= SUM_BITS'(upper_q);
+      endcase
+      if (i == 0 && tree_done) begin
+        result_o[SUM_BITS*i+:SUM_BITS] <= at_tree_sum.sum_input ? serial_sum_q :
+            at_tree_sum.folds_max ? SUM_BITS'($signed(tree_max)) : tree_sum;
+      end
+    end
+  end
+endmodule

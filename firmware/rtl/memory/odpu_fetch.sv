@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT
+// Reads the stream ahead, and hands it on a 16-byte word at a time. A fault waits its turn behind
+// the words before it.
+module odpu_fetch (
+    input logic clk_i,
+    input logic rst_i,
+
+    input logic [31:0] stream_i,
+    input logic [31:0] stream_bytes_i,
+
+    output logic        translate_o,
+    output logic [31:0] address_o,
+    input  logic        hit_i,
+    input  logic        allowed_i,
+    input  logic        bus_error_i,
+
+    output logic                                  read_valid_o,
+    output logic [                           3:0] read_last_beat_o,
+    input  logic                                  read_ready_i,
+    input  logic                                  beat_valid_i,
+    input  logic [odpu_memory_pkg::BEAT_BITS-1:0] beat_i,
+    input  logic                                  beat_error_i,
+
+    output logic         word_valid_o,
+    output logic [127:0] word_o,
+    input  logic         word_taken_i,
+    output logic         ended_o,       // no more words will come
+    output logic [  2:0] fault_o        // why, unless the stream is over
+);
+  localparam int BURST_WORDS = odpu_memory_pkg::BURST_BYTES / 16;
+  localparam int BEATS_PER_WORD = 16 / odpu_pkg::BEAT_BYTES;
+  localparam int WORDS = 64;
+
+  logic [28:0] address_q;  // in words, with a bit for running off the end
+  logic [27:0] left_q;
+  logic [6:0] awaited_q, held_q;
+  logic [4:0] room, words;
+  logic [127:0] word_q;
+  logic second_beat_q, arrived_q, broken_q, issues, unused_room;
+
+  assign address_o = {address_q[27:0], 4'd0};
+  assign room = 5'(BURST_WORDS) - 5'($clog2(BURST_WORDS)'(address_q));
+  assign words = left_q < 28'(room) ? 5'(left_q) : room;
+  assign translate_o = left_q != 0 && !address_q[28] && fault_o == odpu_pkg::FAULT_NONE;
+  assign read_valid_o = translate_o && hit_i && allowed_i && held_q <= 7'(WORDS - BURST_WORDS);
+  assign read_last_beat_o = 4'(32'(words) * BEATS_PER_WORD - 1);
+  assign issues = read_valid_o && read_ready_i;
+  assign ended_o = !word_valid_o && awaited_q == 0 && (left_q == 0 || fault_o != odpu_pkg::FAULT_NONE);
+
+  odpu_fifo #(
+      .WIDTH(128),
+      .DEPTH(WORDS)
+  ) u_words (
+      .clk_i,
+      .rst_i,
+      .push_i (arrived_q && !broken_q),
+      .data_i (word_q),
+      .room_o (unused_room),
+      .valid_o(word_valid_o),
+      .data_o (word_o),
+      .pop_i  (word_taken_i)
+  );
+
+  always_ff @(posedge clk_i) begin
+    if (issues) begin
+      address_q <= address_q + 29'(words);
+      left_q <= left_q - 28'(words);
+    end
+    awaited_q <= awaited_q + (issues ? 7'(words) : '0) - 7'(arrived_q);
+    held_q <= held_q + (issues ? 7'(words) : '0) - 7'(word_taken_i);
+    arrived_q <= beat_valid_i && (BEATS_PER_WORD == 1 || second_beat_q);
+    if (beat_valid_i) begin
+      word_q <= 128'({beat_i, word_q} >> odpu_memory_pkg::BEAT_BITS);
+      second_beat_q <= !second_beat_q;
+    end
+    if (left_q != 0 && address_q[28] && !broken_q) fault_o <= odpu_pkg::FAULT_PAGE;
+    if (translate_o && hit_i && !allowed_i) begin
+      fault_o <= bus_error_i ? odpu_pkg::FAULT_BUS : odpu_pkg::FAULT_PAGE;
+    end
+    if (beat_valid_i && beat_error_i) begin
+      broken_q <= 1;
+      fault_o  <= odpu_pkg::FAULT_BUS;
+    end
+    if (rst_i) begin
+      address_q <= 29'(stream_i[31:4]);
+      left_q <= stream_bytes_i[31:4];
+      {awaited_q, held_q, second_beat_q, arrived_q, broken_q} <= '0;
+      fault_o <= odpu_pkg::FAULT_NONE;
+    end
+  end
+endmodule

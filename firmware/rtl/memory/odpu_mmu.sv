@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT
+// Translates for three clients, each of which remembers its current page.
+//
+// A miss fetches a whole burst of leaf entries. That is the prefetch: the next 32 or 64 pages then
+// cost three cycles each. A reset forgets everything.
+module odpu_mmu (
+    input logic clk_i,
+    input logic rst_i,
+
+    input logic [27:0] root_frame_i,
+
+    input  logic [     2:0] valid_i,
+    input  logic [3*20-1:0] page_i,
+    output logic [     2:0] hit_o,        // the three below are for that page
+    output logic [3*28-1:0] frame_o,
+    output logic [     2:0] readable_o,
+    output logic [     2:0] writable_o,
+    output logic [     2:0] bus_error_o,  // why it is not readable
+
+    output logic                                  read_valid_o,
+    output logic [ odpu_memory_pkg::BUS_BITS-1:0] read_address_o,
+    output logic [                           3:0] read_last_beat_o,
+    input  logic                                  read_ready_i,
+    input  logic                                  beat_valid_i,
+    input  logic [odpu_memory_pkg::BEAT_BITS-1:0] beat_i,
+    input  logic                                  beat_last_i,
+    input  logic                                  beat_error_i
+);
+  localparam int ENTRY_BITS = odpu_memory_pkg::BEAT_SHIFT - 2;  // picks one of a beat
+  localparam int LINE_SHIFT = ENTRY_BITS + 4;
+  localparam int LINES = 32;
+  localparam int ROOTS = 16;
+
+  typedef enum logic [3:0] {
+    IDLE,
+    LOOK,
+    ASK_ROOT,
+    ROOT,
+    ASK_LINE,
+    LINE,
+    REREAD,
+    ANSWER,
+    REFUSE
+  } state_e;
+
+  state_e state_q;
+  logic [1:0] client_q;
+  logic [19:0] page_q;
+  logic [2:0] misses;
+  logic [4:0] line;
+  logic [3:0] root, beat_q;
+  logic [LINES-1:0] line_valid_q;
+  logic [ROOTS-1:0] root_valid_q;
+  (* ram_style = "distributed" *) logic [19-LINE_SHIFT:0] line_tags[LINES];
+  (* ram_style = "distributed" *) logic [6+28-1:0] roots[ROOTS];
+  logic [5:0] root_tag;
+  logic [27:0] leaf_frame;
+  logic [odpu_memory_pkg::BEAT_BITS-1:0] entries;
+  logic [31:0] entry, root_entry;
+  logic error_q;
+
+  assign misses = valid_i & ~hit_o;
+  // Buffers often lie a power of two apart.
+  assign line = page_q[LINE_SHIFT+:5] ^ page_q[LINE_SHIFT+5+:5] ^ {page_q[19:16], 1'b0};
+  assign root = page_q[13:10] ^ page_q[19:16];
+  assign {root_tag, leaf_frame} = roots[root];
+  assign root_entry = beat_i[32*page_q[10+:ENTRY_BITS]+:32];
+  assign entry = state_q == REFUSE ? '0 : entries[32*page_q[0+:ENTRY_BITS]+:32];
+
+  assign read_valid_o = state_q == ASK_ROOT || state_q == ASK_LINE;
+  assign read_address_o = state_q == ASK_ROOT ?
+      {root_frame_i, page_q[19:10+ENTRY_BITS], (ENTRY_BITS + 2)'(0)} :
+      {leaf_frame, page_q[9:LINE_SHIFT], (LINE_SHIFT + 2)'(0)};
+  assign read_last_beat_o = state_q == ASK_ROOT ? '0 : '1;
+
+  odpu_ram #(
+      .WIDTH(odpu_memory_pkg::BEAT_BITS),
+      .DEPTH(LINES * 16)
+  ) u_entries (
+      .clk_i,
+      .write_i        (state_q == LINE && beat_valid_i),
+      .write_address_i({line, beat_q}),
+      .write_data_i   (beat_i),
+      .read_i         (1'b1),
+      .read_address_i ({line, page_q[ENTRY_BITS+:4]}),
+      .read_data_o    (entries)
+  );
+
+  always_ff @(posedge clk_i) begin
+    if (beat_valid_i && beat_error_i) error_q <= 1;
+    case (state_q)
+      IDLE: begin
+        client_q <= misses[0] ? 0 : misses[1] ? 1 : 2;
+        page_q <= misses[0] ? page_i[0+:20] : misses[1] ? page_i[20+:20] : page_i[40+:20];
+        error_q <= 0;
+        if (misses != 0) state_q <= LOOK;
+      end
+      LOOK:
+      if (line_valid_q[line] && line_tags[line] == page_q[19:LINE_SHIFT]) state_q <= ANSWER;
+      else state_q <= root_valid_q[root] && root_tag == page_q[19:14] ? ASK_LINE : ASK_ROOT;
+      ASK_ROOT: if (read_ready_i) state_q <= ROOT;
+      ROOT:
+      if (beat_valid_i) begin
+        state_q <= REFUSE;
+        if (!beat_error_i && (root_entry & odpu_pkg::PTE_VALID) != 0) begin
+          roots[root] <= {page_q[19:14], root_entry[odpu_pkg::PTE_FRAME_SHIFT+:28]};
+          root_valid_q[root] <= 1;
+          state_q <= ASK_LINE;
+        end
+      end
+      ASK_LINE: begin
+        beat_q <= '0;
+        line_tags[line] <= page_q[19:LINE_SHIFT];
+        if (read_ready_i) state_q <= LINE;
+      end
+      LINE:
+      if (beat_valid_i) begin
+        beat_q <= beat_q + 1;
+        if (beat_last_i) state_q <= REREAD;
+      end
+      REREAD: begin
+        line_valid_q[line] <= !error_q;
+        state_q <= error_q ? REFUSE : ANSWER;
+      end
+      default: state_q <= IDLE;
+    endcase
+    if (rst_i) begin
+      state_q <= IDLE;
+      line_valid_q <= '0;
+      root_valid_q <= '0;
+    end
+  end
+
+  for (genvar i = 0; i < 3; i++) begin : g_client
+    logic [19:0] known_page_q;
+    logic known_q;
+
+    assign hit_o[i] = known_q && known_page_q == page_i[20*i+:20];
+    always_ff @(posedge clk_i) begin
+      if ((state_q == ANSWER || state_q == REFUSE) && client_q == i) begin
+        known_q <= 1;
+        known_page_q <= page_q;
+        frame_o[28*i+:28] <= entry[odpu_pkg::PTE_FRAME_SHIFT+:28];
+        readable_o[i] <= (entry & odpu_pkg::PTE_VALID) != 0;
+        writable_o[i] <= (~entry & (odpu_pkg::PTE_VALID | odpu_pkg::PTE_WRITABLE)) == 0;
+        bus_error_o[i] <= error_q;
+      end
+      if (rst_i) known_q <= 0;
+    end
+  end
+endmodule

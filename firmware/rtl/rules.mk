@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: MIT
+
+RTL_TARGETS := odpu-2048 odpu-256
+# Packages come first, each after those that it uses.
+RTL_PACKAGES := $(addprefix firmware/rtl/,common/odpu_chip_pkg.sv compute/odpu_compute_pkg.sv \
+	memory/odpu_memory_pkg.sv)
+RTL_SOURCES := $(RTL_PACKAGES) \
+	$(filter-out $(RTL_PACKAGES),$(sort $(wildcard firmware/rtl/*.sv firmware/rtl/*/*.sv)))
+PICORV32 := $(BUILD)/gen/picorv32.v
+# All that one target is made of, for a pattern rule.
+RTL_FILES := $(BUILD)/gen/%/odpu_pkg.sv $(RTL_SOURCES) $(PICORV32)
+VERILATOR_FLAGS := --top-module odpu --timescale 1ns/1ps firmware/rtl/verilator.vlt
+
+$(PICORV32):
+	@mkdir -p $(@D)
+	cp "$$($(VENV)/bin/python -c 'import pythondata_cpu_picorv32 as core; \
+		print(core.data_file("picorv32.v"))')" $@
+
+.PHONY: lint-rtl
+linters: lint-rtl
+lint-rtl: $(RTL_TARGETS:%=$(BUILD)/rtl/%/lint.ok)
+
+$(BUILD)/rtl/%/lint.ok: $(RTL_FILES) firmware/rtl/verilator.vlt
+	@mkdir -p $(@D)
+	verilator --lint-only -Wall $(VERILATOR_FLAGS) $(filter %.sv %.v,$^)
+	@touch $@
