@@ -31,6 +31,7 @@ struct stored_program {
 struct model_file {
 	struct arena arena;
 	struct graph *graph;
+	bool was_read; /* from a file, rather than imported */
 	const char *target, *metadata;
 	struct preprocessing preprocessing;
 	struct shape *usual_shapes; /* one for each input; what images are resized to */

@@ -141,6 +141,7 @@ int model_file_read(struct blob *blob, struct model_file *file, struct error *er
 	Elf *elf;
 
 	TRY(check_header(blob, error));
+	file->was_read = true;
 	elf_version(EV_CURRENT);
 	/* In the host's byte order, libelf has no cause to write to the image. */
 	elf = elf_memory((char *)blob->data, blob->size);

@@ -9,7 +9,7 @@
 
 #define MAX_STRUCT_BYTES 4096
 
-_Static_assert(ACCEL_MAX_RANK == MAX_RANK && ACCEL_UNKNOWN == UNKNOWN, "shapes are copied as is");
+_Static_assert(ACCEL_MAX_RANK == MAX_RANK, "shapes are copied as is");
 _Static_assert((int)ACCEL_INTERNAL_ERROR == (int)STATUS_INTERNAL, "statuses are passed as is");
 
 const char *accel_version(void)
@@ -46,7 +46,7 @@ int api_read_struct(void *ours, size_t size, const void *theirs, const char *typ
 
 	if (given < sizeof(size_t) || given > MAX_STRUCT_BYTES)
 		return invalid_argument(error, "%s: set `size` to the sizeof the struct", type);
-	for (size_t i = size; i < given; i++)
+	for (size_t i = size; theirs && i < given; i++)
 		if (((const uint8_t *)theirs)[i])
 			return fail(error, STATUS_UNSUPPORTED,
 				    "%s: a member is set that libaccel " ACCEL_VERSION " lacks",

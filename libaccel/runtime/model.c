@@ -118,17 +118,16 @@ static int choose_devices(accel_model *model, const char *names, struct error *e
 						file->target);
 		return device_set_open(&model->devices, names, file->target, error);
 	}
-	if (on_cpu)
+	/* A file that was compiled for the CPU stays there, even if it has scales. */
+	if (on_cpu ||
+	    (!strcmp(names, "auto") && (file->was_read || !graph_has_own_scales(file->graph))))
 		return 0;
-	if (!graph_has_own_scales(file->graph)) {
-		if (!strcmp(names, "auto"))
-			return 0;
+	if (!graph_has_own_scales(file->graph))
 		return invalid_argument(
 			error,
 			"a float model cannot run on the device '%s'; compile it with calibration "
 			"data first (accel compile --calibrate), or use the device 'auto'",
 			names);
-	}
 	TRY(device_set_open(&model->devices, names, NULL, error));
 	TRY(model_quantise(file->graph, NULL, model->threads, &quantised, error));
 	model->original = file->graph;

@@ -38,7 +38,8 @@ struct resampler {
 
 /* A multiple of 64. */
 size_t resampler_scratch_bytes(const struct plane *plane);
-void resampler_init(struct resampler *resampler, const struct plane *plane, void *scratch);
+void resampler_init(struct resampler *resampler, const struct plane *plane, void *scratch)
+	__attribute__((nonnull));
 /* Valid until the next call. */
 sample_lanes *resample_row(const struct resampler *resampler, int y);
 

@@ -16,7 +16,7 @@ int samples_open(struct sample_source *source, accel_model *model, const accel_s
 void samples_close(struct sample_source *source);
 /* Leaves the sample in source->session->inputs. */
 int samples_fetch(struct sample_source *source, int index, struct error *error);
-void samples_progress(void *source, const char *stage, int done, int total);
+void samples_progress(void *user, const char *stage, int done, int total);
 struct calibration samples_as_calibration(struct sample_source *source);
 
 #endif

@@ -49,7 +49,7 @@ struct accel_session {
 	struct image_fit fit;	/* of the last image; its sizes are 0 if there was none */
 };
 
-int session_create(accel_model *model, accel_session **session, struct error *error);
+int session_create(accel_model *model, accel_session **result, struct error *error);
 /* Refuses NULL, and a session with a run in flight. */
 int session_check_idle(const accel_session *session, struct error *error);
 int session_check_inputs(const accel_session *session, struct error *error);

@@ -90,7 +90,7 @@ int spread_plan(accel_session *session, struct error *error)
 
 static void deal_inputs(accel_session *session)
 {
-	int64_t batch = open_batch(session), first = 0;
+	int64_t batch = session->inputs[0].shape.dims[0], first = 0;
 
 	for (int lane = 0; lane < session->lanes_used; lane++) {
 		int64_t share = batch / session->lanes_used + (lane < batch % session->lanes_used);
@@ -99,7 +99,8 @@ static void deal_inputs(accel_session *session)
 			struct value *input = &session->lanes[lane].inputs[i];
 
 			*input = session->inputs[i];
-			input->data = (uint8_t *)input->data + value_bytes(input) / batch * first;
+			input->shape.dims[0] = first;
+			input->data = (uint8_t *)input->data + value_bytes(input);
 			input->shape.dims[0] = share;
 		}
 		first += share;

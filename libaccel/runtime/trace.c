@@ -116,7 +116,8 @@ static void add_instructions(struct tracer *tracer, const struct runner *runner,
 static void add_lane(struct tracer *tracer, const struct runner *runner)
 {
 	const struct device *device = runner->engine->settings.device;
-	int last_track = runner->current->program ? (int)ARRAY_SIZE(track_names) - 1 : TRACK_CPU;
+	bool on_device = device && runner->current->program;
+	int last_track = on_device ? (int)ARRAY_SIZE(track_names) - 1 : TRACK_CPU;
 
 	add_name(tracer, "process_name", 0, device ? device->name : CPU_TARGET);
 	for (int track = TRACK_CPU; track <= last_track; track++)
@@ -127,7 +128,7 @@ static void add_lane(struct tracer *tracer, const struct runner *runner)
 		double start = (double)(time->start - tracer->origin) / 1000;
 		double duration = (double)(time->end - time->start) / 1000;
 
-		if (step->kind == STEP_DEVICE) {
+		if (on_device && step->kind == STEP_DEVICE) {
 			add_span(tracer, TRACK_DEVICE, "partition", "device", start, duration);
 			add_layers(tracer, runner, step, start);
 			add_instructions(tracer, runner, step, start);

@@ -12,8 +12,8 @@ struct worker;
 
 typedef int (*work_fn)(void *user, struct error *error);
 
-/* `worker` points to NULL at first. Each start must be followed by a wait that sees it finish. */
-int worker_start(struct worker **worker, work_fn work, void *user, struct error *error);
+/* `slot` points to NULL at first. Each start must be followed by a wait that sees it finish. */
+int worker_start(struct worker **slot, work_fn work, void *user, struct error *error);
 /* Polls readable from the end of the work until worker_finish(). */
 int worker_fence(const struct worker *worker);
 /* Whether the work has ended. A negative timeout is none. */

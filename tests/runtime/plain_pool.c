@@ -21,23 +21,24 @@ struct share {
 	size_t first, step, range, tile;
 };
 
-pthreadpool_t pthreadpool_create(size_t threads)
+pthreadpool_t pthreadpool_create(size_t threads_count)
 {
-	pthreadpool_t pool = threads <= MAX_THREADS ? malloc(sizeof(*pool)) : NULL;
+	pthreadpool_t threadpool =
+		threads_count <= MAX_THREADS ? malloc(sizeof(*threadpool)) : NULL;
 
-	if (pool)
-		pool->threads = threads;
-	return pool;
+	if (threadpool)
+		threadpool->threads = threads_count;
+	return threadpool;
 }
 
-void pthreadpool_destroy(pthreadpool_t pool)
+void pthreadpool_destroy(pthreadpool_t threadpool)
 {
-	free(pool);
+	free(threadpool);
 }
 
-size_t pthreadpool_get_threads_count(pthreadpool_t pool)
+size_t pthreadpool_get_threads_count(pthreadpool_t threadpool)
 {
-	return pool ? pool->threads : 1;
+	return threadpool ? threadpool->threads : 1;
 }
 
 static void *work(void *argument)
@@ -55,9 +56,9 @@ static void *work(void *argument)
 	return NULL;
 }
 
-static void parallelize(pthreadpool_t pool, struct share all)
+static void parallelize(pthreadpool_t threadpool, struct share all)
 {
-	size_t threads = pthreadpool_get_threads_count(pool);
+	size_t threads = pthreadpool_get_threads_count(threadpool);
 	struct share shares[MAX_THREADS];
 
 	all.step = threads * all.tile;
@@ -72,19 +73,21 @@ static void parallelize(pthreadpool_t pool, struct share all)
 		pthread_join(shares[i].thread, NULL);
 }
 
-void pthreadpool_parallelize_1d(pthreadpool_t pool, pthreadpool_task_1d_t task, void *context,
-				size_t range, uint32_t flags)
-{
-	(void)flags;
-	parallelize(pool,
-		    (struct share){ .each = task, .context = context, .range = range, .tile = 1 });
-}
-
-void pthreadpool_parallelize_1d_tile_1d(pthreadpool_t pool, pthreadpool_task_1d_tile_1d_t task,
-					void *context, size_t range, size_t tile, uint32_t flags)
+void pthreadpool_parallelize_1d(pthreadpool_t threadpool, pthreadpool_task_1d_t function,
+				void *context, size_t range, uint32_t flags)
 {
 	(void)flags;
 	parallelize(
-		pool,
-		(struct share){ .tiled = task, .context = context, .range = range, .tile = tile });
+		threadpool,
+		(struct share){ .each = function, .context = context, .range = range, .tile = 1 });
+}
+
+void pthreadpool_parallelize_1d_tile_1d(pthreadpool_t threadpool,
+					pthreadpool_task_1d_tile_1d_t function, void *context,
+					size_t range, size_t tile, uint32_t flags)
+{
+	(void)flags;
+	parallelize(threadpool,
+		    (struct share){
+			    .tiled = function, .context = context, .range = range, .tile = tile });
 }

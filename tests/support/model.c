@@ -23,6 +23,16 @@ int scratch_create(void **state)
 	return mkdtemp(folder) ? 0 : -1;
 }
 
+int scratch_create_models(void **state)
+{
+	if (scratch_create(state))
+		return -1;
+	write_network(PATH("float"));
+	write_counter(PATH("counter"));
+	compile_network(PATH("float"), NULL, PATH("compiled"));
+	return 0;
+}
+
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk)
 {
 	(void)info, (void)type, (void)walk;

@@ -14,8 +14,11 @@ struct scratch_path {
 
 /* A cmocka group's set-up and tear-down: `state` becomes a folder for scratch_path(). */
 int scratch_create(void **state);
+/* It also holds the network as "float" and "compiled", and the "counter". */
+int scratch_create_models(void **state);
 int scratch_remove(void **state);
 struct scratch_path scratch_path(void **state, const char *name);
+#define PATH(name) (scratch_path(state, name).text)
 /* For free(). */
 uint8_t *read_whole_file(const char *path, size_t *size);
 

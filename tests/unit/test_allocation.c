@@ -10,7 +10,6 @@
 #include "tests/support/model.h"
 #include "tests/support/test.h"
 
-#define PATH(name) (scratch_path(state, name).text)
 #define ONNX_MODEL "tools/models/fashion.onnx"
 #define MAX_LIVE 65536
 
@@ -308,17 +307,6 @@ static void shapes_that_have_been_seen_allocate_nothing(void **state)
 	free((void *)inputs[1].data);
 }
 
-static int write_models(void **state)
-{
-	if (scratch_create(state))
-		return -1;
-	write_network(PATH("float"));
-	write_counter(PATH("counter"));
-	compile_network(PATH("float"), NULL, PATH("compiled"));
-	cJSON_InitHooks(&(cJSON_Hooks){ __wrap_malloc, __wrap_free });
-	return 0;
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -330,5 +318,6 @@ int main(void)
 		cmocka_unit_test(the_reports_survive),
 	};
 
-	return cmocka_run_group_tests(tests, write_models, scratch_remove);
+	cJSON_InitHooks(&(cJSON_Hooks){ __wrap_malloc, __wrap_free });
+	return cmocka_run_group_tests(tests, scratch_create_models, scratch_remove);
 }

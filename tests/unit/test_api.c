@@ -10,18 +10,7 @@
 #include "tests/support/model.h"
 #include "tests/support/test.h"
 
-#define PATH(name) (scratch_path(state, name).text)
 #define LONG_NS 60000000000
-
-static int write_models(void **state)
-{
-	if (scratch_create(state))
-		return -1;
-	write_network(PATH("float"));
-	write_counter(PATH("counter"));
-	compile_network(PATH("float"), NULL, PATH("compiled"));
-	return 0;
-}
 
 static void ports_describe_the_model(void **state)
 {
@@ -330,8 +319,7 @@ static void compare_reports_the_error_that_a_run_shows(void **state)
 	assert_float_equal(number(cJSON_GetObjectItem(report, "outputs")->child, "snr_db"),
 			   10 * log10(signal / noise), 0.01);
 	assert_true(cJSON_GetArraySize(cJSON_GetObjectItem(report, "layers")) >= 3);
-	cJSON_ArrayForEach(layer, cJSON_GetObjectItem(report, "layers"))
-	{
+	cJSON_ArrayForEach(layer, cJSON_GetObjectItem(report, "layers")) {
 		assert_true(number(layer, "snr_db") >= previous);
 		previous = number(layer, "snr_db");
 	}
@@ -361,8 +349,7 @@ static void a_trace_has_the_cpu_and_the_engines(void **state)
 	assert_non_null(strstr(text, "\"cat\":\"CumSum\""));
 	assert_non_null(strstr(text, "\"name\":\"conv\""));
 	trace = parse(text);
-	cJSON_ArrayForEach(event, cJSON_GetObjectItem(trace, "traceEvents"))
-	{
+	cJSON_ArrayForEach(event, cJSON_GetObjectItem(trace, "traceEvents")) {
 		int track = (int)number(event, "tid");
 
 		if (!cJSON_HasObjectItem(event, "dur"))
@@ -393,5 +380,5 @@ int main(void)
 		cmocka_unit_test(a_trace_has_the_cpu_and_the_engines),
 	};
 
-	return cmocka_run_group_tests(tests, write_models, scratch_remove);
+	return cmocka_run_group_tests(tests, scratch_create_models, scratch_remove);
 }

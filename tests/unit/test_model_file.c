@@ -12,18 +12,7 @@
 #include "tests/support/model.h"
 #include "tests/support/test.h"
 
-#define PATH(name) (scratch_path(state, name).text)
 #define MUTATIONS 1500
-
-static int write_models(void **state)
-{
-	if (scratch_create(state))
-		return -1;
-	write_network(PATH("float"));
-	write_counter(PATH("counter"));
-	compile_network(PATH("float"), NULL, PATH("compiled"));
-	return 0;
-}
 
 static accel_status open_bytes(const uint8_t *data, size_t size, accel_error *error)
 {
@@ -249,5 +238,5 @@ int main(void)
 		cmocka_unit_test(replacing_keeps_links_modes_and_open_models),
 	};
 
-	return cmocka_run_group_tests(tests, write_models, scratch_remove);
+	return cmocka_run_group_tests(tests, scratch_create_models, scratch_remove);
 }

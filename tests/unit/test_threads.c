@@ -8,7 +8,6 @@
 #include "tests/support/model.h"
 #include "tests/support/test.h"
 
-#define PATH(name) (scratch_path(state, name).text)
 #define THREADS 4
 #define SHAPES (CACHED_SPECIALISATIONS + 2)
 
@@ -82,14 +81,11 @@ static void share(const char *path, const char *device)
 
 static void threads_share_a_float_model(void **state)
 {
-	write_network(PATH("float"));
 	share(PATH("float"), NULL);
 }
 
 static void threads_share_a_compiled_model_on_two_devices(void **state)
 {
-	write_network(PATH("float"));
-	compile_network(PATH("float"), NULL, PATH("compiled"));
 	share(PATH("compiled"), "sim,sim:odpu-256");
 }
 
@@ -100,5 +96,5 @@ int main(void)
 		cmocka_unit_test(threads_share_a_compiled_model_on_two_devices),
 	};
 
-	return cmocka_run_group_tests(tests, scratch_create, scratch_remove);
+	return cmocka_run_group_tests(tests, scratch_create_models, scratch_remove);
 }
