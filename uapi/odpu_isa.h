@@ -300,11 +300,14 @@ struct odpu_config {
 	int32_t beat_bytes;		      /* of each of the two memory ports */
 	int32_t memory_bytes_per_10_cycles, memory_latency;
 	int32_t megahertz;
+	int32_t job_cycles; /* few enough for clients to share it, and for a timeout to mean a hang
+			     */
 };
 
 /* T(identifier, members of struct odpu_config...). The first is the default. */
 #define ODPU_TARGETS(T)                                                                         \
-	T(2048, "odpu-2048", 1024 * 1024, 768 * 1024, 64, 32, 512, 32, 64, 3, 16, 256, 60, 300) \
-	T(256, "odpu-256", 256 * 1024, 128 * 1024, 16, 16, 64, 8, 16, 3, 8, 120, 30, 100)
+	T(2048, "odpu-2048", 1024 * 1024, 768 * 1024, 64, 32, 512, 32, 64, 3, 16, 256, 60, 300, \
+	  10000000)                                                                             \
+	T(256, "odpu-256", 256 * 1024, 128 * 1024, 16, 16, 64, 8, 16, 3, 8, 120, 30, 100, 10000000)
 
 #endif

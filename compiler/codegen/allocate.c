@@ -41,7 +41,7 @@ static void cut_jobs(struct plan *plan, int *jobs)
 		struct step *step = &plan->steps.items[i];
 		double own = rough_cycles(step, plan->config);
 
-		step->starts_job = !i || cycles + own > JOB_CYCLES;
+		step->starts_job = !i || cycles + own > plan->config->job_cycles;
 		for (; node < step->node; node++)
 			step->starts_job |= !plan->nodes.items[node]->on_device;
 		cycles = step->starts_job ? own : cycles + own;

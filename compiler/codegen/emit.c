@@ -187,7 +187,8 @@ static void emit_loops(struct emitter *emitter, const struct step *step, int lev
 	       step->extent[order[level]] <= emitter->tiling.size[order[level]])
 		level++;
 	if (level == DIM_COUNT) {
-		if (first && emitter->is_whole_job && emitter->stream.timeline.end >= JOB_CYCLES)
+		if (first && emitter->is_whole_job &&
+		    emitter->stream.timeline.now >= emitter->plan->config->job_cycles)
 			start_job(emitter);
 		emit_tile(emitter, *step, first, last);
 		return;
@@ -237,9 +238,10 @@ static size_t emit_partition(struct emitter *emitter, size_t first, size_t *step
 	size_t node = first;
 
 	for (; node < plan->nodes.count && plan->nodes.items[node]->on_device; node++) {
-		struct program_layer layer = { (uint64_t)plan->nodes.items[node]->id,
-					       stream_cycles(&emitter->stream) };
+		struct program_layer layer = { (uint64_t)plan->nodes.items[node]->id, 0 };
 
+		emitter->stream.layer = program->layers.count;
+		plan_allocated(plan, vector_push(&program->layers, layer));
 		for (; *step < plan->steps.count && plan->steps.items[*step].node == (int)node &&
 		       !plan->status;
 		     ++*step)
@@ -248,14 +250,25 @@ static size_t emit_partition(struct emitter *emitter, size_t first, size_t *step
 			node_prefix_error(plan->nodes.items[node], plan->error);
 			return node;
 		}
-		layer.cycles = stream_cycles(&emitter->stream) - layer.cycles;
-		plan_allocated(plan, vector_push(&program->layers, layer));
 	}
 	stream_end_job(&emitter->stream);
 	partition.node_count = (uint32_t)(node - first);
 	partition.job_count = (uint32_t)program->jobs.count - partition.first_job;
 	plan_allocated(plan, vector_push(&program->partitions, partition));
 	return node;
+}
+
+/* Turns the times at which layers end into what each adds. The last also gets the job's end. */
+static void apportion_cycles(struct program *program)
+{
+	uint64_t before = 0;
+
+	if (program->layers.count)
+		program->layers.items[program->layers.count - 1].cycles = program->cycles;
+	vector_for_each(layer, &program->layers) {
+		layer->cycles = layer->cycles > before ? layer->cycles - before : 0;
+		before += layer->cycles;
+	}
 }
 
 int plan_emit(struct plan *plan)
@@ -271,6 +284,7 @@ int plan_emit(struct plan *plan)
 		if (plan->nodes.items[node]->on_device)
 			node = emit_partition(emitter, node, &step);
 	}
+	apportion_cycles(plan->program);
 	free(emitter);
 	return plan->status;
 }

@@ -10,8 +10,6 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/step.h"
 
-/* Short enough for clients to share a device, and for a timeout to mean a hang. */
-#define JOB_CYCLES 10000000
 /* What a base register and an offset can reach. */
 #define MAX_SEGMENT_BYTES INT32_MAX
 

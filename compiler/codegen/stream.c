@@ -3,11 +3,20 @@
 
 #include <string.h>
 
+static void note_end(void *user, const struct timeline_span *span)
+{
+	struct program *program = user;
+	struct program_layer *layer = &program->layers.items[span->tag];
+	uint64_t end = program->cycles + (uint64_t)span->end;
+
+	layer->cycles = end > layer->cycles ? end : layer->cycles;
+}
+
 void stream_begin(struct stream *stream, struct plan *plan)
 {
 	stream->plan = plan;
 	stream->job_start = plan->program->image.count;
-	stream->timeline = (struct timeline){ .config = plan->config };
+	stream->timeline = (struct timeline){ plan->config, note_end, .user = plan->program };
 	memset(stream->counts, 0, sizeof(stream->counts));
 	memset(stream->finished, 0, sizeof(stream->finished));
 }
@@ -60,7 +69,7 @@ void stream_add(struct stream *stream, struct odpu_insn insn)
 	plan->status = isa_encode(&insn, plan->program->image.items + plan->program->image.count,
 				  plan->error);
 	plan->program->image.count = end;
-	timeline_add(&stream->timeline, &insn);
+	timeline_add(&stream->timeline, &insn, stream->layer);
 }
 
 void stream_end_job(struct stream *stream)
@@ -68,16 +77,11 @@ void stream_end_job(struct stream *stream)
 	struct program *program = stream->plan->program;
 	struct program_job job = { (uint32_t)stream->job_start,
 				   (uint32_t)(program->image.count - stream->job_start),
-				   (uint64_t)stream->timeline.end };
+				   timeline_finish(&stream->timeline) };
 
 	if (!job.bytes)
 		return;
 	plan_allocated(stream->plan, vector_push(&program->jobs, job));
 	program->cycles += job.cycles;
 	stream_begin(stream, stream->plan);
-}
-
-uint64_t stream_cycles(const struct stream *stream)
-{
-	return stream->plan->program->cycles + (uint64_t)stream->timeline.end;
 }

@@ -1,15 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* Appends instructions to a program, each waiting for exactly those that it conflicts with. */
+/*
+ * Appends instructions to a program, each waiting for exactly those that it conflicts with. It sets
+ * each layer's cycles to the time at which the layer ends.
+ */
 #ifndef COMPILER_CODEGEN_STREAM_H
 #define COMPILER_CODEGEN_STREAM_H
 
 #include "compiler/codegen/plan.h"
 #include "compiler/isa/footprint.h"
-#include "compiler/isa/timing.h"
+#include "compiler/isa/timeline.h"
 
 struct stream {
 	struct plan *plan;
 	size_t job_start;
+	size_t layer; /* the one that instructions are counted for */
 	struct timeline timeline;
 	/* Any older instruction has finished, or its queue would not have taken the newest. */
 	struct footprint recent[ODPU_ENGINE_COUNT][ODPU_QUEUE_DEPTH];
@@ -22,7 +26,5 @@ void stream_begin(struct stream *stream, struct plan *plan);
 void stream_add(struct stream *stream, struct odpu_insn insn);
 /* Closes the job, unless it is empty, and begins another. */
 void stream_end_job(struct stream *stream);
-/* Of the whole program so far. */
-uint64_t stream_cycles(const struct stream *stream);
 
 #endif

@@ -80,9 +80,9 @@ static struct step largest_tile(const struct step *step, const struct tiling *ti
 
 static double transfer_cycles(const struct tiler *tiler, const struct transfer *transfer)
 {
-	return (double)timing_transfer(transfer->bytes,
-				       transfer->count[0] * transfer->count[1] * transfer->count[2],
-				       tiler->config);
+	struct odpu_insn load = transfer_instruction(transfer, ODPU_LOAD);
+
+	return timing_of(&load, tiler->config).busy;
 }
 
 static struct tile_costs cost_tile(const struct tiler *tiler, const struct tiling *tiling,
@@ -90,6 +90,7 @@ static struct tile_costs cost_tile(const struct tiler *tiler, const struct tilin
 {
 	struct tile_costs costs = { 0 };
 	struct odpu_insn insn;
+	struct timing timing;
 
 	for (int operand = 0; operand < OPERAND_COUNT; operand++) {
 		struct staging staging;
@@ -108,9 +109,8 @@ static struct tile_costs cost_tile(const struct tiler *tiler, const struct tilin
 	}
 	insn = step_instruction(tile);
 	insn.has_partial = tiling->partial_bytes != 0;
-	costs.work = (double)timing_busy(&insn, tiler->config);
-	if (insn.has_partial)
-		costs.work += (double)timing_latency(step_engine(tile), tiler->config);
+	timing = timing_of(&insn, tiler->config);
+	costs.work = timing.busy + (insn.has_partial ? timing.lead + timing.latency : 0);
 	return costs;
 }
 

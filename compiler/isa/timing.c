@@ -1,174 +1,198 @@
 // SPDX-License-Identifier: MIT
+/* The formulas follow the sequencers in firmware/rtl, and `make bench-rtl` checks them. */
 #include "compiler/isa/timing.h"
+
+#include <math.h>
 
 #include "compiler/base/util.h"
 
-#define CHIP_BYTES_PER_CYCLE(config) ((int64_t)(config)->matrix_depth)
 #define MEMORY_PORTS 2
 #define BURST_BEATS 16
-#define BURSTS_IN_FLIGHT 16
-#define SETUP_CYCLES 4
-#define PIPELINE_CYCLES 24
-#define INVERT_CYCLES 16
+#define OUTSTANDING 8
+/* From an engine's result, through the output stage, to the start of what waits for it. */
+#define STAGE_LATENCY 33
+#define INVERT_CYCLES 34
+#define TABLE_CYCLES 280
 
-static int64_t run_count(const struct odpu_insn *insn)
+/* How many aligned pieces of this size a run touches, on average. */
+static double pieces(const struct odpu_insn *insn, const struct odpu_walk *walk, int size)
 {
-	return (int64_t)insn->count[0] * insn->count[1] * insn->count[2];
+	int32_t strides = walk->stride[0] | walk->stride[1] | walk->stride[2] | size;
+	int32_t step = strides & -strides;
+
+	return 1 + (double)((walk->address % step + insn->bytes - 1) / step * step) / size;
 }
 
-int64_t timing_transfer(int64_t bytes, int64_t runs, const struct odpu_config *config)
+static double run_count(const struct odpu_insn *insn)
 {
-	int64_t beats = ceil_div(bytes, config->beat_bytes);
-	int64_t ports = runs * ceil_div(beats, MEMORY_PORTS);
-	int64_t memory =
-		runs * beats * config->beat_bytes * 10 / config->memory_bytes_per_10_cycles;
-	int64_t trips =
-		runs * ceil_div(beats, BURST_BEATS) * config->memory_latency / BURSTS_IN_FLIGHT;
-
-	return max64(ports, max64(memory, trips));
+	return (double)insn->count[0] * insn->count[1] * insn->count[2];
 }
 
-/* How many pairs of an output and a tap read inside the input. */
-static int64_t pairs_inside(const struct odpu_axis *axis, int64_t outputs)
+static struct timing transfer_timing(const struct odpu_insn *insn, const struct odpu_config *config)
 {
-	int64_t pairs = 0;
+	bool load = insn->opcode == ODPU_LOAD;
+	const struct odpu_walk *walk = load ? &insn->from : &insn->to;
+	int burst_bytes = BURST_BEATS * config->beat_bytes;
+	double runs = run_count(insn), beats = runs * pieces(insn, walk, config->beat_bytes);
+	double bursts = runs * pieces(insn, walk, burst_bytes);
+	double rows = fmax(bursts, runs * (double)ceil_div(insn->bytes, config->matrix_depth));
+	double trips =
+		(bursts * (config->memory_latency + 2) + beats) / (MEMORY_PORTS * OUTSTANDING);
+	/* One burst of page table entries serves so many beats, and holds the engine up for a trip.
+	 */
+	double misses = beats * config->beat_bytes / (burst_bytes * 1024.0);
+	struct timing timing = { .lead = 5, .latency = config->memory_latency + 12 };
 
-	for (int64_t tap = 0; tap < axis->taps; tap++) {
-		int64_t origin = axis->origin + tap * axis->dilation;
-		int64_t first = max64(0, ceil_div(-origin, axis->stride));
-		int64_t end = min64(outputs, ceil_div(axis->size - origin, axis->stride));
+	timing.use[TIMING_MEMORY] =
+		beats * config->beat_bytes * 10 / config->memory_bytes_per_10_cycles;
+	timing.use[load ? TIMING_WRITE : TIMING_READ] = rows;
+	timing.busy =
+		fmax(fmax(timing.use[TIMING_MEMORY], trips), 2 + bursts + (load ? runs : rows)) +
+		misses * (config->memory_latency + BURST_BEATS);
+	/* A lone burst has one port to itself. */
+	timing.latency += beats / bursts / MEMORY_PORTS;
+	return timing;
+}
 
-		pairs += max64(0, end - first);
+/* The output stage's work on one position of a group of channels, as in odpu_drain. */
+static void add_tokens(struct timing *timing, const struct odpu_insn *insn, int64_t channels,
+		       double count, const struct odpu_config *config)
+{
+	bool reads_sums =
+		insn->has_partial || (insn->opcode == ODPU_ELEMENT && insn->in.type == ODPU_SUM);
+	bool scales = insn->opcode == ODPU_ELEMENT && insn->function == ODPU_MAP_SCALE;
+	int64_t halves = ceil_div(channels, config->lanes),
+		quarters = ceil_div(channels, config->lanes / 4);
+	int64_t reads = (insn->has_addend ? halves : 0) +
+			(scales ? ceil_div(channels, config->lanes / 2) : 0);
+	bool by_quarter = reads_sums || insn->out.type == ODPU_SUM;
+
+	timing->use[TIMING_STAGE] +=
+		count * (double)(by_quarter ? reads + quarters : max64(reads, halves));
+	timing->use[TIMING_READ] += count * (double)(reads + (reads_sums ? quarters : 0));
+	timing->use[TIMING_WRITE] += count * (double)(by_quarter ? quarters : halves);
+}
+
+/* Adds the output stage's work, and returns how long that takes by itself. */
+static double drain(struct timing *timing, const struct odpu_insn *insn, int64_t channels,
+		    int width, const struct odpu_config *config)
+{
+	double positions = (double)insn->rows * insn->columns;
+	int64_t whole_groups = channels / width,
+		records = ceil_div(channels, width) + ceil_div(channels, 4);
+
+	add_tokens(timing, insn, width, positions * (double)whole_groups, config);
+	add_tokens(timing, insn, channels % width, positions, config);
+	return 3 + timing->use[TIMING_STAGE] +
+	       (insn->shared_record || insn->out.type == ODPU_SUM ? 2 : (double)records);
+}
+
+/* A pass lasts until the next one's weights are in, and those wait for its own to be swapped in. */
+static struct timing conv_timing(const struct odpu_insn *insn, const struct odpu_config *config)
+{
+	int64_t chain = min64(16, config->matrix_depth / 2), blocks = config->matrix_channels / 16;
+	int64_t guard = 9 + (chain / 4 - 1) * (4 - blocks), word = blocks << insn->weights.wide;
+	int64_t tile = config->matrix_depth / isa_type_bytes(insn->in.type);
+	int64_t positions = (int64_t)insn->rows * insn->columns, chunk = config->matrix_positions;
+	int64_t passes = max64((int64_t)insn->y.taps * insn->x.taps << insn->weights.wide, 1);
+	int64_t tiles[] = { insn->depth / tile, insn->depth % tile != 0 }, cycles = 0;
+	int64_t loads[] = { tile / 4 * word, ceil_div(insn->depth % tile, 4) * word };
+	int64_t groups = ceil_div(insn->channels, config->matrix_channels);
+	int64_t last = (positions - 1) % chunk + 1, whole_chunks = (positions - 1) / chunk;
+	struct timing timing = { .lead = 5 + (double)loads[!tiles[0]] };
+	double array,
+		drained = drain(&timing, insn, insn->channels, config->matrix_channels, config);
+
+	for (int i = 0; i < 2; i++)
+		cycles += tiles[i] * (whole_chunks * chunk + max64(last, guard + loads[i]));
+	array = (double)(groups * passes) * (double)cycles;
+	/* The last pass of a sum gives all its results at once. */
+	timing.latency = STAGE_LATENCY + 17 + (double)chain;
+	if (drained < array)
+		timing.latency += (drained / (double)(groups * positions) - 1) * (double)last;
+	timing.busy = fmax(array, drained);
+	return timing;
+}
+
+/* As is_depthwise() in the RTL: the kernel's passes must fit the lanes' memory of 32. */
+static bool is_depthwise(const struct odpu_insn *insn)
+{
+	int rows = insn->y.taps, columns = insn->x.taps;
+
+	return insn->function == ODPU_FOLD_WEIGHTED && !insn->weights.wide && rows && columns &&
+	       ((rows <= 10 && columns <= 9) || (rows <= 32 && columns <= 3) ||
+		(rows == 1 && columns <= 96));
+}
+
+static struct timing vector_timing(const struct odpu_insn *insn, const struct odpu_config *config)
+{
+	bool depthwise = insn->opcode == ODPU_WINDOW && is_depthwise(insn);
+	int width = depthwise && insn->in.type == ODPU_U8 ? config->vector_channels : config->lanes;
+	int64_t channels = insn->opcode == ODPU_REDUCE ? 1 : insn->channels;
+	double groups = (double)ceil_div(channels, width),
+	       positions = (double)insn->rows * insn->columns;
+	struct timing timing = { .latency = STAGE_LATENCY +
+					    (depthwise || insn->opcode == ODPU_REDUCE ? 18 : 14) };
+	double drained = drain(&timing, insn, channels, width, config), reads, setup = 4;
+
+	if (depthwise) {
+		double passes = groups * (double)(insn->y.taps *
+						  ceil_div(insn->x.taps, config->vector_taps));
+		int64_t fresh = insn->x.dilation == 1 ? min64(insn->x.stride, config->vector_taps)
+						      : config->vector_taps;
+
+		reads = passes * insn->rows *
+			(double)(config->vector_taps + (insn->columns - 1) * fresh);
+		setup += passes * config->vector_taps;
+	} else if (insn->opcode == ODPU_WINDOW) {
+		reads = groups * positions * fmax((double)insn->y.taps * insn->x.taps, 1);
+	} else if (insn->opcode == ODPU_REDUCE) {
+		reads = positions *
+			(double)ceil_div(insn->depth, insn->in.type == ODPU_SUM ? 1 : width);
+	} else if (insn->function == ODPU_MAP_COPY || insn->function == ODPU_MAP_SCALE) {
+		reads = insn->in.type == ODPU_SUM ? 0 : groups * positions;
+	} else {
+		reads = groups *
+			(positions +
+			 (insn->other.row_stride || insn->other.column_stride ? positions : 1));
 	}
-	return pairs;
+	timing.use[TIMING_READ] += reads;
+	timing.busy = fmax(setup + timing.use[TIMING_READ], drained);
+	return timing;
 }
 
-/* Cycles for one position's channels to pass an output stage with this many lanes. */
-static int64_t drain_cycles(const struct odpu_insn *insn, int64_t channels, int lanes,
-			    const struct odpu_config *config)
+static struct timing copy_timing(const struct odpu_insn *insn, const struct odpu_config *config)
 {
-	int64_t sums = ceil_div(channels * isa_type_bytes(ODPU_SUM), CHIP_BYTES_PER_CYCLE(config));
+	double rows = run_count(insn) * (double)ceil_div(insn->bytes, config->matrix_depth);
 
-	if (insn->has_partial || insn->out.type == ODPU_SUM)
-		return max64(sums, ceil_div(channels, lanes));
-	return ceil_div(channels, lanes);
+	if (insn->opcode == ODPU_FILL)
+		return (struct timing){ .busy = 2 + run_count(insn) + rows,
+					.latency = 6,
+					.use[TIMING_WRITE] = rows };
+	return (struct timing){ .busy = 2 + rows,
+				.latency = STAGE_LATENCY,
+				.use = { 0, rows, rows, rows } };
 }
 
-/* The array holds a tile of weights while positions stream past, and loads the next meanwhile. */
-static int64_t conv_cycles(const struct odpu_insn *insn, const struct odpu_config *config)
+struct timing timing_of(const struct odpu_insn *insn, const struct odpu_config *config)
 {
-	int64_t positions = (int64_t)insn->rows * insn->columns;
-	int64_t tiles = ceil_div(insn->depth, config->matrix_depth) << insn->weights.wide;
-	int64_t work = pairs_inside(&insn->y, insn->rows) * pairs_inside(&insn->x, insn->columns) *
-		       tiles * isa_type_bytes(insn->in.type);
-	int64_t loads = ceil_div(positions, config->matrix_positions) * insn->y.taps *
-			insn->x.taps * tiles * config->matrix_channels *
-			min64(insn->depth, config->matrix_depth) / 64;
-	int64_t drain =
-		positions * drain_cycles(insn, min64(insn->channels, config->matrix_channels),
-					 config->lanes, config);
-
-	return ceil_div(insn->channels, config->matrix_channels) * max64(work, max64(loads, drain));
-}
-
-static int64_t window_cycles(const struct odpu_insn *insn, const struct odpu_config *config)
-{
-	int64_t passes =
-		insn->x.dilation == 1 ? ceil_div(insn->x.taps, config->vector_taps) : insn->x.taps;
-	int64_t groups = ceil_div((int64_t)insn->channels * isa_type_bytes(insn->in.type),
-				  config->vector_channels);
-	int64_t work = pairs_inside(&insn->y, insn->rows) * insn->columns * passes * groups;
-
-	return max64(work << insn->weights.wide,
-		     (int64_t)insn->rows * insn->columns *
-			     drain_cycles(insn, insn->channels, config->lanes, config));
-}
-
-static int64_t work_cycles(const struct odpu_insn *insn, const struct odpu_config *config)
-{
-	int64_t positions = (int64_t)insn->rows * insn->columns;
-
 	switch (insn->opcode) {
 	case ODPU_LOAD:
 	case ODPU_STORE:
-		return timing_transfer(insn->bytes, run_count(insn), config);
+		return transfer_timing(insn, config);
 	case ODPU_FILL:
 	case ODPU_MOVE:
-		return run_count(insn) * ceil_div(insn->bytes, CHIP_BYTES_PER_CYCLE(config));
+		return copy_timing(insn, config);
 	case ODPU_CONV:
-		return conv_cycles(insn, config);
-	case ODPU_WINDOW:
-		return window_cycles(insn, config);
-	case ODPU_ELEMENT:
-		return positions * drain_cycles(insn, insn->channels, config->lanes, config);
-	case ODPU_REDUCE:
-		return positions * ceil_div(insn->depth, config->lanes);
+		return conv_timing(insn, config);
+	case ODPU_MATRIX_TABLE:
+	case ODPU_VECTOR_TABLE:
+		return (struct timing){ .busy = TABLE_CYCLES, .latency = STAGE_LATENCY };
 	case ODPU_INVERT:
-		return positions * insn->channels * INVERT_CYCLES;
+		return (struct timing){ .busy = 5 + (double)insn->rows * insn->columns *
+							    insn->channels * INVERT_CYCLES,
+					.latency = STAGE_LATENCY };
 	default:
-		return ODPU_TABLE_ENTRIES;
+		return vector_timing(insn, config);
 	}
-}
-
-int64_t timing_busy(const struct odpu_insn *insn, const struct odpu_config *config)
-{
-	return SETUP_CYCLES + work_cycles(insn, config);
-}
-
-int64_t timing_latency(enum odpu_engine engine, const struct odpu_config *config)
-{
-	bool memory = engine == ODPU_ENGINE_LOAD || engine == ODPU_ENGINE_STORE;
-
-	return PIPELINE_CYCLES + (memory ? config->memory_latency : 0);
-}
-
-/* When the engine's n-th last instruction finishes. */
-static int64_t finish_time(const struct timing_engine *engine, uint32_t n)
-{
-	if (!n || n > engine->count || n > ODPU_QUEUE_DEPTH)
-		return 0;
-	return engine->recent[(engine->count - n) % ODPU_QUEUE_DEPTH].end;
-}
-
-/* Loads and stores share the memory. The later one in the stream pays for their overlap. */
-static int64_t contention(const struct timing_engine *rival, int64_t latency, int64_t start,
-			  int64_t end)
-{
-	int64_t overlap = 0;
-
-	for (uint32_t n = 1; n <= rival->count && n <= ODPU_QUEUE_DEPTH; n++) {
-		struct timing_span span = rival->recent[(rival->count - n) % ODPU_QUEUE_DEPTH];
-
-		if (span.end <= start)
-			break;
-		overlap += max64(0, min64(end, span.end - latency) - max64(start, span.start));
-	}
-	return overlap;
-}
-
-struct timing_span timeline_add(struct timeline *timeline, const struct odpu_insn *insn)
-{
-	const struct odpu_config *config = timeline->config;
-	const struct isa_format *format = isa_format(insn->opcode);
-	struct timing_engine *engine = &timeline->engines[format->engine];
-	int64_t latency = timing_latency(format->engine, config);
-	struct timing_span span;
-
-	timeline->dispatch = max64(max64(timeline->dispatch, config->memory_latency) +
-					   format->bytes / config->beat_bytes,
-				   finish_time(engine, ODPU_QUEUE_DEPTH));
-	span.start = max64(timeline->dispatch, engine->free);
-	for (int i = 0; i < ODPU_ENGINE_COUNT; i++)
-		span.start = max64(span.start, finish_time(&timeline->engines[i], insn->wait[i]));
-	engine->free = span.start + timing_busy(insn, config);
-	if (insn->opcode == ODPU_LOAD || insn->opcode == ODPU_STORE) {
-		int rival = insn->opcode == ODPU_LOAD ? ODPU_ENGINE_STORE : ODPU_ENGINE_LOAD;
-
-		engine->free +=
-			contention(&timeline->engines[rival], latency, span.start, engine->free);
-	}
-	span.end = engine->free + latency;
-	engine->recent[engine->count++ % ODPU_QUEUE_DEPTH] = span;
-	timeline->end = max64(timeline->end, span.end);
-	return span;
 }

@@ -1,36 +1,28 @@
 /* SPDX-License-Identifier: MIT */
-/* The cycle model, for the code generator's choices and for reports. */
+/* What each instruction costs on the RTL when it runs alone. timeline.h puts them together. */
 #ifndef COMPILER_ISA_TIMING_H
 #define COMPILER_ISA_TIMING_H
 
 #include "compiler/isa/isa.h"
 
-struct timing_span {
-	int64_t start, end;
+/* What the engines share. */
+enum timing_port {
+	TIMING_MEMORY,
+	TIMING_STAGE,
+	TIMING_READ, /* the data buffer's shared read port */
+	TIMING_WRITE,
+	TIMING_PORT_COUNT
 };
 
-struct timing_engine {
-	struct timing_span recent[ODPU_QUEUE_DEPTH]; /* from start to finish */
-	uint32_t count;
-	int64_t free; /* when it can start on another instruction */
+/* In cycles. */
+struct timing {
+	double lead;	/* before its work, which the instruction before it can hide */
+	double busy;	/* until its engine can go on to the next */
+	double latency; /* from then until it has finished */
+	double use[TIMING_PORT_COUNT];
 };
 
-/* A job in progress. Zero all but `config` to start one. */
-struct timeline {
-	const struct odpu_config *config;
-	struct timing_engine engines[ODPU_ENGINE_COUNT];
-	int64_t dispatch;
-	int64_t end; /* of all instructions so far */
-};
-
-/* How long a valid instruction keeps its engine from starting the next. */
-int64_t timing_busy(const struct odpu_insn *insn, const struct odpu_config *config);
-/* The part of that which a load or a store spends on `runs` runs of `bytes` bytes. */
-int64_t timing_transfer(int64_t bytes, int64_t runs, const struct odpu_config *config);
-/* How much longer it takes to finish. */
-int64_t timing_latency(enum odpu_engine engine, const struct odpu_config *config);
-
-/* Appends an instruction to the job, and tells when it runs. */
-struct timing_span timeline_add(struct timeline *timeline, const struct odpu_insn *insn);
+/* The instruction must be valid. */
+struct timing timing_of(const struct odpu_insn *insn, const struct odpu_config *config);
 
 #endif

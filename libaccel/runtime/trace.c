@@ -3,8 +3,10 @@
  * The timeline of a run, in the trace event format that Perfetto reads. The host's steps are
  * measured. The device's layers and engines are modelled, from when each partition started.
  */
+#include <math.h>
+
 #include "compiler/base/util.h"
-#include "compiler/isa/timing.h"
+#include "compiler/isa/timeline.h"
 #include "libaccel/runtime/json.h"
 #include "libaccel/runtime/session.h"
 
@@ -82,34 +84,42 @@ static void add_layers(struct tracer *tracer, const struct runner *runner, const
 	}
 }
 
+struct job_trace {
+	struct tracer *tracer;
+	double start, megahertz;
+	double shown[ODPU_ENGINE_COUNT];
+};
+
 /* An engine starts an instruction while the last drains; a track has room for one at a time. */
+static void add_instruction(void *user, const struct timeline_span *span)
+{
+	const struct isa_format *format = isa_format(span->opcode);
+	struct job_trace *job = user;
+	double first = fmax(span->start, job->shown[format->engine]);
+
+	job->shown[format->engine] = span->end;
+	add_span(job->tracer, TRACK_ENGINES + (int)format->engine, format->mnemonic, "instruction",
+		 job->start + first / job->megahertz, (span->end - first) / job->megahertz);
+}
+
 static void add_instructions(struct tracer *tracer, const struct runner *runner,
 			     const struct step *step, double start)
 {
 	const struct odpu_config *config = runner->engine->settings.device->config;
 	const uint8_t *image = runner->current->program->image.items;
-	double megahertz = config->megahertz;
 
 	for (int i = 0; i < step->submission.job_count; i++) {
 		const struct program_job *job = &step->submission.jobs[i];
 		size_t offset = job->offset, end = offset + job->bytes, length;
-		struct timeline timeline = { .config = config };
-		int64_t shown[ODPU_ENGINE_COUNT] = { 0 };
+		struct job_trace trace = { tracer, start, config->megahertz, { 0 } };
+		struct timeline timeline = { config, add_instruction, .user = &trace };
 		struct odpu_insn insn;
 
 		for (; (length = isa_decode(image + offset, end - offset, &insn)) &&
 		       !isa_check(&insn, config);
-		     offset += length) {
-			const struct isa_format *format = isa_format(insn.opcode);
-			struct timing_span span = timeline_add(&timeline, &insn);
-			int64_t first = max64(span.start, shown[format->engine]);
-
-			shown[format->engine] = max64(span.end, first);
-			add_span(tracer, TRACK_ENGINES + (int)format->engine, format->mnemonic,
-				 "instruction", start + (double)first / megahertz,
-				 (double)(shown[format->engine] - first) / megahertz);
-		}
-		start += (double)timeline.end / megahertz;
+		     offset += length)
+			timeline_add(&timeline, &insn, 0);
+		start += (double)timeline_finish(&timeline) / config->megahertz;
 	}
 }
 

@@ -138,7 +138,7 @@ static struct odpu_config shrunk(int target, int data_kib, int weight_kib)
 	return config;
 }
 
-/* Tiny buffers make small graphs spill and tile, and slow memory makes their jobs long. */
+/* Tiny buffers make small graphs spill and tile, and short jobs are cut even within a step. */
 static void test_every_device_gives_the_same_bits(void **state)
 {
 	struct odpu_config configs[] = { *isa_target(1), shrunk(0, 40, 24), shrunk(1, 24, 6),
@@ -148,7 +148,7 @@ static void test_every_device_gives_the_same_bits(void **state)
 	size_t jobs[ARRAY_SIZE(configs) + 1] = { 0 };
 
 	(void)state;
-	configs[3].memory_latency = 100000;
+	configs[3].job_cycles = 2000;
 	for (uint64_t seed = 0; seed < graphs; seed++) {
 		struct graph *graph = random_graph(seed, NODES);
 		uint64_t expected = run_graph(graph, isa_target(0), false, seed, &jobs[4]);

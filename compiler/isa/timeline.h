@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* The cycle model: plays a job through the four queues, with the engines sharing their ports. */
+#ifndef COMPILER_ISA_TIMELINE_H
+#define COMPILER_ISA_TIMELINE_H
+
+#include "compiler/isa/timing.h"
+
+/* When an instruction ran, in cycles from the start of its job. */
+struct timeline_span {
+	int opcode;
+	size_t tag;
+	double start, end;
+};
+
+struct timeline_entry {
+	struct timeline_span span;
+	struct timing timing;
+	double dispatched;
+	uint32_t needs[ODPU_ENGINE_COUNT]; /* how many of each engine's must have finished */
+};
+
+struct timeline_engine {
+	struct timeline_entry queue[ODPU_QUEUE_DEPTH];
+	uint32_t dispatched, worked; /* the next to work is queue[worked] */
+	double left;		     /* of its `busy`, once it has started */
+	bool working;
+	double last_end;
+};
+
+/* Zero all but the first three to start a job. */
+struct timeline {
+	const struct odpu_config *config;
+	/* Optional. Hears of each instruction once its end is known, which is some calls later. */
+	void (*report)(void *user, const struct timeline_span *span);
+	void *user;
+	struct timeline_engine engines[ODPU_ENGINE_COUNT];
+	double now, dispatch;
+};
+
+void timeline_add(struct timeline *timeline, const struct odpu_insn *insn, size_t tag);
+/* Plays the rest, and returns the job's cycles. */
+uint64_t timeline_finish(struct timeline *timeline);
+
+#endif
