@@ -97,6 +97,25 @@ struct f32_prefetch prefetch_during(const struct f32_kernels *kernels, const flo
 					    2 * CACHE_LINE) };
 }
 
+/*
+ * Weights that are few stay in the cache from band to band. It is then the input of the next band
+ * that is worth fetching, a share during each pass. Returns the floats in a share, or 0.
+ */
+static int64_t next_inputs(const struct product *product, const struct band *band, int64_t *offset)
+{
+	const struct window_axis *rows = &product->sweep.axes[SWEEP_ROWS];
+	const struct matrix *matrix = &product->weights.matrix;
+	const int64_t pitch = product->sweep.axes[SWEEP_COLUMNS].input * product->sweep.input_channels;
+	const int64_t first = (band->end - 1) * rows->stride + (rows->taps - 1) * rows->dilation + 1 - rows->pad_begin;
+	const int64_t count = min64((band->end - band->begin) * rows->stride, rows->input - first);
+
+	if (product->sweep.transposed || sweep_planes(&product->sweep) != product->sweep.batch || first < 0 || count <= 0 ||
+	    matrix_offset(matrix, matrix->groups, 0) > 2 * BAND_FLOATS)
+		return 0;
+	*offset = (band->plane * rows->input + first) * pitch;
+	return count * pitch / (matrix->groups * matrix_panels(matrix) * ceil_div(matrix->depth, matrix->depth_block));
+}
+
 static void run_panel(const struct product *product, const struct operands *operands,
 		      const struct band *band, int64_t group, int64_t column)
 {
@@ -106,7 +125,7 @@ static void run_panel(const struct product *product, const struct operands *oper
 		      line = sweep->axes[SWEEP_COLUMNS].output;
 	const int64_t first = (band->plane * sweep->axes[SWEEP_ROWS].output + band->begin) * line;
 	const int64_t pixels = (band->end - band->begin) * line;
-	int64_t left = matrix->depth;
+	int64_t left = matrix->depth, next = 0, share = left ? next_inputs(product, band, &next) : 0;
 	struct f32_prefetch prefetch;
 	struct pass pass = {
 		.product = product,
@@ -119,6 +138,8 @@ static void run_panel(const struct product *product, const struct operands *oper
 		.columns = min64(matrix->panel, matrix->columns - column),
 	};
 
+	if (share)
+		next += share * (group * matrix_panels(matrix) + column / matrix->panel) * ceil_div(matrix->depth, matrix->depth_block);
 	do {
 		int64_t floats;
 
@@ -126,10 +147,11 @@ static void run_panel(const struct product *product, const struct operands *oper
 		left -= pass.depth;
 		floats = pass.depth * matrix->taps * round_up(pass.columns, matrix->lanes);
 		pass.bounds = left ? F32_UNBOUNDED : f32_bounds_of(&product->activation);
-		prefetch = prefetch_during(product->kernels, pass.operands.weights + floats, floats,
+		prefetch = prefetch_during(product->kernels, share ? operands->input + next : pass.operands.weights + floats, share ? share : floats,
 					   pixels, pass.depth * matrix->taps * 3 / 4);
 		sweep_regions(sweep, band, multiply_region, &pass);
-		pass.operands.input += pass.depth;
+		next += share;
+pass.operands.input += pass.depth;
 		pass.operands.weights += floats;
 		pass.operands.bias = NULL;
 		pass.operands.addend = pass.operands.output;

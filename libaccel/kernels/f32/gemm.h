@@ -97,8 +97,7 @@ INLINE void gemm_accumulate(int rows, int vectors, gemm_sums sums, const float *
 	for (; k < end; k++, weights += vectors * LANES) {
 		vec weight[GEMM_VECTORS];
 
-		/* Narrow tiles have no load to spare. */
-		if (vectors > 1)
+		
 			prefetch_next(ahead, 1);
 		UNROLL
 		for (int v = 0; v < vectors; v++)
