@@ -86,11 +86,11 @@ static bool rescale_with_kernels(const struct quantize_job *job, void *output, c
 		return false;
 	quant.zero_point = (int32_t)job->zero_points[parameter] + (flips ? 128 : 0);
 	if (quantises)
-		job->kernels->quantise(&quant, input, output, 1, count);
+		job->kernels->quantise(&quant, input, output, count);
 	if (flips)
 		flip_signs(quantises ? output : spare, quantises ? output : input, count);
 	if (!quantises)
-		job->kernels->dequantise(&quant, flips ? spare : input, output, 1, count);
+		job->kernels->dequantise(&quant, flips ? spare : input, output, count);
 	return true;
 }
 

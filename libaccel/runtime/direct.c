@@ -123,7 +123,7 @@ static void make_constants(const struct direct_frame *direct, const struct tenso
 
 		for (int i = 0; i < channels; i++)
 			pixel[i] = image_normalise(direct->preprocessing, i, level);
-		f32_kernels(direct->engine->simd)->quantise(&quant, pixel, &stored, 1, channels);
+		f32_kernels(direct->engine->simd)->quantise(&quant, pixel, &stored, channels);
 		for (int i = 0; i < channels; i++)
 			constants->tables[i][level] = quant.wide ? stored.wide[i] : stored.narrow[i];
 	}

@@ -216,7 +216,7 @@ static void test_transpose(struct trial *trial)
 static void test_quantise(struct trial *trial)
 {
 	struct f32_quant quant = { .per_column = trial->index & 1, .wide = trial->index & 2 };
-	const struct rows data = any_rows(trial, 4, quant.wide ? 30000 : 150);
+	const struct rows data = any_rows(trial, 1, quant.wide ? 30000 : 150);
 	const size_t scale_count = quant.per_column ? data.width : 1,
 		     bytes = data.count << quant.wide;
 	float *scales = random_floats(trial, scale_count, 0.4F);
@@ -241,9 +241,9 @@ static void test_quantise(struct trial *trial)
 			((uint8_t *)expected)[i] = (uint8_t)level;
 		data.expected[i] = (level - quant.zero_point) * scale;
 	}
-	data.kernels->quantise(&quant, data.input, stored, data.rows, data.width);
+	data.kernels->quantise(&quant, data.input, stored, data.width);
 	expect_same(trial, expected, stored, bytes);
-	data.kernels->dequantise(&quant, stored, data.output, data.rows, data.width);
+	data.kernels->dequantise(&quant, stored, data.output, data.width);
 	expect_close(trial, data.expected, data.output, data.count, 0, 0);
 }
 

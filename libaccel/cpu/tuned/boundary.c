@@ -4,7 +4,7 @@
 
 struct boundary {
 	struct f32_quant quant;
-	int64_t count, width; /* width is 1 unless there is a scale for each channel */
+	int64_t count, width; /* an item of work is `width` elements, which all its scales cover */
 	int perm[MAX_RANK];
 	bool inward, transposes;
 	size_t floats; /* scratch, if it transposes */
@@ -15,6 +15,19 @@ struct boundary_job {
 	const void *input;
 	void *output;
 };
+
+/* An image's three channels would leave most of a vector idle, so a row takes many pixels. */
+static bool widen_rows(struct cpu_task *task, struct boundary *boundary, int64_t channels)
+{
+	const int64_t pixels = channels < F32_MAX_PANEL ? F32_MAX_PANEL : 1;
+	float *scales = arena_alloc(task->arena, pixels * channels, sizeof(float));
+
+	boundary->width = pixels * channels;
+	for (int64_t i = 0; scales && i < boundary->width; i++)
+		scales[i] = boundary->quant.scales[i % channels];
+	boundary->quant.scales = scales;
+	return scales;
+}
 
 static int prepare_boundary(struct cpu_task *task, struct error *error)
 {
@@ -39,7 +52,9 @@ static int prepare_boundary(struct cpu_task *task, struct error *error)
 	boundary->quant = (struct f32_quant){ stored->quant.scales, stored->quant.count > 1,
 					      stored->dtype == DTYPE_INT16, zero_point };
 	boundary->count = shape_elements(&stored->shape);
-	boundary->width = max64(stored->quant.count, 1);
+	boundary->width = BLOCK_FLOATS;
+if (boundary->quant.per_column && !widen_rows(task, boundary, channels))
+return fail_no_memory(error);
 	boundary->inward = inward;
 	boundary->transposes = attr_find(node, "perm");
 	if (!boundary->transposes)
@@ -54,16 +69,16 @@ static void convert(const void *context, int worker, int64_t begin, int64_t end)
 	const struct boundary *boundary = job->task->state;
 	const struct f32_kernels *kernels = f32_kernels(job->task->simd);
 	const struct f32_quant *quant = &boundary->quant;
-	const int64_t first = begin * boundary->width, rows = quant->per_column ? end - begin : 1;
-	const int64_t width = quant->per_column ? boundary->width : end - begin;
 
 	(void)worker;
-	if (boundary->inward)
-		kernels->quantise(quant, (const float *)job->input + first,
-				  (uint8_t *)job->output + (first << quant->wide), rows, width);
-	else
-		kernels->dequantise(quant, (const uint8_t *)job->input + (first << quant->wide),
-				    (float *)job->output + first, rows, width);
+	for (int64_t at = begin * boundary->width; at < end * boundary->width; at += boundary->width) {
+		const int64_t width = min64(boundary->width, boundary->count - at);
+
+		if (boundary->inward)
+			kernels->quantise(quant, (const float *)job->input + at, (uint8_t *)job->output + (at << quant->wide), width);
+		else
+			kernels->dequantise(quant, (const uint8_t *)job->input + (at << quant->wide), (float *)job->output + at, width);
+	}
 }
 
 static int run_boundary(const struct cpu_task *task, const struct cpu_call *call,
@@ -82,7 +97,7 @@ static int run_boundary(const struct cpu_task *task, const struct cpu_call *call
 	} else if (floats) {
 		job.output = floats;
 	}
-	parallel_shares(task, call, boundary->count / boundary->width, boundary->count, convert,
+	parallel_shares(task, call, ceil_div(boundary->count, boundary->width), boundary->count, convert,
 			&job);
 	if (floats && !boundary->inward)
 		transpose_array(task, call, shape, boundary->perm, sizeof(float), floats,

@@ -94,15 +94,15 @@ INLINE void quantise_vector(struct f32_quant quant, vec value, uint8_t *output, 
 }
 
 static void KERNEL(quantise)(const struct f32_quant *arguments, const float *input, void *output,
-			     size_t rows, size_t width)
+			     size_t width)
 {
 	const struct f32_quant quant = *arguments;
 
-	for (size_t at = 0; rows--; at += width)
+	
 		FOR_EACH_VECTOR(width, quantise_vector(quant,
-						       vec_div(vec_get(input + at + x, lanes),
+						       vec_div(vec_get(input + x, lanes),
 							       scales_at(quant, x, lanes)),
-						       (uint8_t *)output + ((at + x) << quant.wide),
+						       (uint8_t *)output + (x << quant.wide),
 						       lanes));
 }
 
@@ -119,15 +119,15 @@ INLINE vec stored_at(struct f32_quant quant, const void *input, size_t lanes)
 }
 
 static void KERNEL(dequantise)(const struct f32_quant *arguments, const void *input, float *output,
-			       size_t rows, size_t width)
+			       size_t width)
 {
 	const struct f32_quant quant = *arguments;
 
-	for (size_t at = 0; rows--; at += width)
-		FOR_EACH_VECTOR(width, vec_put(output + at + x,
+	
+		FOR_EACH_VECTOR(width, vec_put(output + x,
 					       vec_mul(stored_at(quant,
 								 (const uint8_t *)input +
-									 ((at + x) << quant.wide),
+									 (x << quant.wide),
 								 lanes),
 						       scales_at(quant, x, lanes)),
 					       lanes));
