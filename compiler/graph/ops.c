@@ -108,6 +108,11 @@ static int64_t convolution_macs(const struct node *node)
 	struct window window;
 	struct error ignored;
 
+	/* The CPU gives a pointwise Conv the weights of a depthwise one before it, as input 4. */
+	if (node->op == OP_CONV && node_input(node, 4))
+		return dim_multiply(shape_product(output, 0, output->rank - 1),
+				    shape_elements(&node->inputs[1]->shape) +
+					    shape_elements(&node->inputs[4]->shape));
 	if (window_resolve(node, &window, &ignored))
 		return UNKNOWN;
 	macs = shape_elements(window.transposed ? input : output);

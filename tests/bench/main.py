@@ -14,7 +14,7 @@ import numpy as np
 import onnxruntime
 
 from tests.bench.measure import Stopwatch, available_threads, cost_of_accel, peak_gmacs, run_peer
-from tests.bench.networks import CALIBRATION_SAMPLES, find_networks
+from tests.bench.networks import CALIBRATION_SAMPLES, find_networks, with_own_zero_points
 from tests.support.command import Accel
 from tools.models.builder import GraphBuilder
 
@@ -99,7 +99,7 @@ def quantise_both(accel, network):
     arguments = ["compile", network.path, "-o", ours, *network.model.shape_options()]
     if network.model.quantised:
         cost_of_accel(*arguments)
-        return ours, network.path, ""
+        return ours, accel.save(with_own_zero_points(network.path)), ""
     samples = accel.samples(network.feeds(CALIBRATION_SAMPLES))
     seconds, _ = cost_of_accel(*arguments, "--calibrate", samples)
     peer_ms = run_peer(network.path, samples, "--quantise", peer)["compile_ms"]

@@ -50,6 +50,22 @@ def exported(path):
     return Network(path.stem, path, SharedModel(path.stem, entry), core=True)
 
 
+def with_own_zero_points(path):
+    """The same model. ONNX Runtime's exact mode fails if two weights share a zero point."""
+    model = onnx.load(path)
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    for index, node in enumerate(model.graph.node):
+        if (
+            node.op_type == "DequantizeLinear"
+            and len(node.input) > 2
+            and node.input[0] in constants
+        ):
+            copy = model.graph.initializer.add()
+            copy.CopyFrom(constants[node.input[2]])
+            copy.name = node.input[2] = f"{copy.name}/{index}"
+    return model
+
+
 def find_networks(folder, names):
     def wanted(name):
         return not names or name in names

@@ -81,6 +81,20 @@ def depthwise(cases):
     return cases.node("Elu", cases.node("Conv", x, weights, pads=pads, **window))
 
 
+def separable(cases):
+    """Large enough for the two layers to run as one."""
+    inputs, outputs, taps = cases.pick(20, 50), cases.pick(1, 80), cases.choose(3, 5)
+    batch, stride, sizes = cases.pick(1, 2), cases.pick(1, 2), cases.pick(60, 70, 2)
+    window = {"pads": [taps // 2] * 4, "strides": [stride] * 2, "group": inputs}
+    x = cases.fed(batch, inputs, *(size * stride for size in sizes))
+    x = cases.node("Conv", x, cases.weights(inputs, 1, taps, taps), cases.floats(inputs), **window)
+    x = cases.node(cases.choose("Identity", "Relu", "Sigmoid"), x)
+    x = cases.node(
+        "Conv", x, cases.weights(outputs, inputs, 1, 1), cases.floats(outputs), pads=[0] * 4
+    )
+    return cases.fused(x, [batch, outputs, *sizes])
+
+
 def wide_conv(cases):
     """Large enough for Winograd's form, for several passes over the depth, and for threads."""
     inputs, outputs = cases.choose(cases.pick(20, 140, 2), (330, 70))
@@ -195,6 +209,7 @@ def lstm(cases):
 
 
 COUNTS = {conv: 80, wide_conv: 12, conv_transpose: 40, pool: 40, matmul: 30, gemm: 30}
+COUNTS |= {separable: 6}
 COUNTS |= {depthwise: 30, arithmetic: 30, transpose: 20, resize: 30, norm: 30, lstm: 15}
 
 

@@ -92,11 +92,11 @@ bool activation_of(const struct node *node, struct f32_activation *activation)
 	       (clip_bound(node, 1, &activation->alpha) && clip_bound(node, 2, &activation->beta));
 }
 
-struct f32_activation fused_activation(const struct node *node)
+struct f32_activation fused_activation(const struct node *node, const char *attribute)
 {
 	const float *values;
 
-	if (attr_floats(node, FUSED_ACTIVATION, &values) != 4 ||
+	if (attr_floats(node, attribute, &values) != 4 ||
 	    !(values[0] >= 0 && values[0] < F32_FUNCTION_COUNT))
 		return F32_IDENTITY;
 	return (struct f32_activation){ (enum f32_function)values[0], values[1], values[2],

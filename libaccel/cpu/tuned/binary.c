@@ -49,7 +49,7 @@ static int prepare_binary(struct cpu_task *task, struct error *error)
 	TRY(task_begin_float(task, sizeof(*binary), error));
 	binary = task->state;
 	binary->op = operator_of(task->node->op);
-	binary->activation = fused_activation(task->node);
+	binary->activation = fused_activation(task->node, FUSED_ACTIVATION);
 	walk_broadcast(&binary->outer, task->node);
 	binary->columns = take_last_axis(&binary->outer);
 	binary->rows = take_last_axis(&binary->outer);

@@ -37,7 +37,7 @@ static int prepare_channel_norm(struct cpu_task *task, struct error *error)
 	norm->block_pixels = max64(BLOCK_FLOATS / max64(norm->channels, 1), LEAST_BLOCK_PIXELS);
 	norm->blocks = ceil_div(norm->pixels, norm->block_pixels);
 	norm->epsilon = attr_float(node, "epsilon", 1e-5F);
-	norm->activation = fused_activation(node);
+	norm->activation = fused_activation(node, FUSED_ACTIVATION);
 	norm->factors = scratch_reserve(task, 2 * norm->channels);
 	norm->moments = scratch_reserve(task, measures ? 2 * norm->channels * norm->blocks : 0);
 	return 0;

@@ -38,18 +38,18 @@ static void run_region(const void *context, const struct region *region)
 	job->kernels->window(&window);
 }
 
-static bool has_row_kernel(const struct channelwise *job)
+bool depthwise_has_rows(const struct sweep *sweep)
 {
-	const struct window_axis *planes = &job->sweep->axes[SWEEP_PLANES],
-				 *columns = &job->sweep->axes[SWEEP_COLUMNS];
+	const struct window_axis *planes = &sweep->axes[SWEEP_PLANES],
+				 *columns = &sweep->axes[SWEEP_COLUMNS];
 
-	return job->kind == F32_WINDOW_WEIGHTED && !job->sweep->transposed && planes->taps == 1 &&
-	       planes->input == 1 && planes->output == 1 && !planes->pad_begin &&
+	return !sweep->transposed && planes->taps == 1 && planes->input == 1 &&
+	       planes->output == 1 && !planes->pad_begin &&
 	       (columns->taps == 3 || columns->taps == 5 || columns->taps == 7) &&
 	       columns->stride <= (columns->dilation == 1 ? 2 : 1);
 }
 
-static void run_depthwise_row(const struct channelwise *job, int64_t index)
+void depthwise_run_row(const struct channelwise *job, int64_t index, float *output)
 {
 	const struct window_axis *rows = &job->sweep->axes[SWEEP_ROWS],
 				 *columns = &job->sweep->axes[SWEEP_COLUMNS];
@@ -79,7 +79,7 @@ static void run_depthwise_row(const struct channelwise *job, int64_t index)
 			min64(grid - columns->pad_begin + pad * columns->dilation, columns->input);
 
 		row.input = job->operands.input + first * pitch + x * channels;
-		row.output = job->operands.output + (index * columns->output + grid) * channels;
+		row.output = output + grid * channels;
 		row.input_width = ceil_div(columns->input - x, columns->dilation);
 		row.output_width = ceil_div(columns->output - grid, columns->dilation);
 		row.pad = pad;
@@ -95,8 +95,13 @@ static void run_rows(const void *context, int worker, int64_t begin, int64_t end
 	const struct channel_range all = { job, 0, job->sweep->input_channels };
 
 	(void)worker;
-	while (begin < end && has_row_kernel(job))
-		run_depthwise_row(job, begin++);
+	if (job->kind == F32_WINDOW_WEIGHTED && depthwise_has_rows(job->sweep)) {
+		for (; begin < end; begin++)
+			depthwise_run_row(job, begin,
+					  job->operands.output +
+						  begin * job->sweep->axes[SWEEP_COLUMNS].output *
+							  all.end);
+	}
 	while (begin < end) {
 		struct band band = { begin / rows, begin % rows,
 				     min64(rows, begin % rows + end - begin) };

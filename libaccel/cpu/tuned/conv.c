@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Conv and ConvTranspose: chooses among the direct, Winograd and depthwise forms. */
 #include "libaccel/cpu/tuned/channelwise.h"
+#include "libaccel/cpu/tuned/separable.h"
 #include "libaccel/cpu/tuned/winograd.h"
 
 struct conv {
@@ -33,6 +34,8 @@ static int prepare_conv(struct cpu_task *task, struct error *error)
 	struct matrix *matrix;
 	struct conv *conv;
 
+	if (node_input(task->node, FUSED_DEPTHWISE_WEIGHTS))
+		return cpu_separable.prepare(task, error);
 	TRY(task_begin_float(task, sizeof(*conv), error));
 	conv = task->state;
 	product = &conv->product;
@@ -43,20 +46,13 @@ static int prepare_conv(struct cpu_task *task, struct error *error)
 	conv->depthwise =
 		matrix->columns == 1 && matrix->depth == 1 && !node_input(task->node, FUSED_ADDEND);
 	if (conv->depthwise)
-		*matrix = (struct matrix){ .groups = 1,
-					   .columns = matrix->groups,
-					   .depth = 1,
-					   .taps = matrix->taps,
-					   .column_step = matrix->taps,
-					   .panel = matrix->groups,
-					   .lanes = 1,
-					   .depth_block = 1 };
+		*matrix = depthwise_matrix(&product->sweep);
 	else
 		winograd_plan(&conv->winograd, product, task);
 	return weights_prepare(task, 1, &product->weights, error);
 }
 
-static int run_conv(const struct cpu_task *task, const struct cpu_call *call, struct error *error)
+static void convolve(const struct cpu_task *task, const struct cpu_call *call)
 {
 	const struct conv *conv = task->state;
 	const struct product *product = &conv->product;
@@ -68,7 +64,6 @@ static int run_conv(const struct cpu_task *task, const struct cpu_call *call, st
 		.output = call->outputs[0],
 	};
 
-	(void)error;
 	if (conv->depthwise)
 		channelwise_run(&(struct channelwise){ .kernels = product->kernels,
 						       .sweep = &product->sweep,
@@ -80,6 +75,13 @@ static int run_conv(const struct cpu_task *task, const struct cpu_call *call, st
 		winograd_run(&conv->winograd, product, &operands, task, call);
 	else
 		product_run(product, &operands, task, call);
+}
+
+static int run_conv(const struct cpu_task *task, const struct cpu_call *call, struct error *error)
+{
+	if (node_input(task->node, FUSED_DEPTHWISE_WEIGHTS))
+		return cpu_separable.run(task, call, error);
+	convolve(task, call);
 	return 0;
 }
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Moves a node's work into the node that makes its input, which saves a pass over memory. */
+#include <string.h>
+
 #include "libaccel/cpu/tuned/binary.h"
+#include "libaccel/cpu/tuned/separable.h"
 #include "libaccel/cpu/tuned/tuned.h"
 
 static bool is_ready(const struct node *node)
@@ -15,14 +18,18 @@ static bool is_ready(const struct node *node)
 	return true;
 }
 
+static bool is_private(const struct tensor *tensor, const struct node *reader, const bool *kept)
+{
+	return !(kept && kept[tensor->id]) && tensor_only_user(tensor) == reader;
+}
+
 /* The producer of one of the node's inputs, if it can take the node's place. */
 static struct node *host_of(const struct node *node, int index, const bool *kept)
 {
 	const struct tensor *between = node->inputs[index];
 	struct node *host = between->producer;
 
-	if (!host || !is_ready(host) || (kept && kept[between->id]) ||
-	    tensor_only_user(between) != node ||
+	if (!host || !is_ready(host) || !is_private(between, node, kept) ||
 	    !shape_equal(&between->shape, &node->outputs[0]->shape) ||
 	    attr_find(host, FUSED_ACTIVATION))
 		return NULL;
@@ -97,6 +104,34 @@ static bool fuse_addition(struct graph *graph, struct node *node, int index, con
 	return true;
 }
 
+static void fuse_separable(struct graph *graph, struct node *node, const bool *kept)
+{
+	struct tensor *between = node->inputs[0];
+	struct node *first = between->producer;
+	const float *activation;
+	int count;
+
+	if (!first || !is_ready(first) || !is_private(between, node, kept) ||
+	    !separable_pays(first, node) ||
+	    !node_resize_inputs(graph, node, FUSED_DEPTHWISE_BIAS + 1))
+		return;
+	count = attr_floats(first, FUSED_ACTIVATION, &activation);
+	if (count)
+		attr_set_floats(graph, node, FUSED_DEPTHWISE_ACTIVATION, activation, count);
+	attr_remove(first, FUSED_ACTIVATION);
+	for (struct attr *attr = node->attrs, *next; attr; attr = next) {
+		next = attr->next;
+		if (strncmp(attr->name, "cpu.", 4) != 0)
+			attr_remove(node, attr->name);
+	}
+	attr_copy_all(graph, node, first);
+	node_set_input(node, 0, first->inputs[0]);
+	node_set_input(node, FUSED_DEPTHWISE_WEIGHTS, first->inputs[1]);
+	node_set_input(node, FUSED_DEPTHWISE_BIAS, node_input(first, FUSED_BIAS));
+	graph_remove_node(graph, first);
+	graph_drop_if_unused(graph, between);
+}
+
 int cpu_fuse(struct graph *graph, const bool *kept, struct error *error)
 {
 	for_each_node_safe(node, graph) {
@@ -108,6 +143,10 @@ int cpu_fuse(struct graph *graph, const bool *kept, struct error *error)
 			fuse_activation(graph, node, &activation, kept);
 		else if (node->op == OP_ADD && !fuse_addition(graph, node, 0, kept))
 			fuse_addition(graph, node, 1, kept);
+	}
+	for_each_node(node, graph) {
+		if (node->op == OP_CONV && is_ready(node))
+			fuse_separable(graph, node, kept);
 	}
 	return graph_check_memory(graph, error);
 }

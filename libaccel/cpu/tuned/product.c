@@ -48,7 +48,7 @@ void product_plan(struct product *product, const struct cpu_task *task, int thre
 	struct matrix *matrix = &product->weights.matrix;
 
 	product->kernels = f32_kernels(task->simd);
-	product->activation = fused_activation(task->node);
+	product->activation = fused_activation(task->node, FUSED_ACTIVATION);
 	matrix_choose_panel(matrix, product->kernels);
 	product->bands = choose_bands(product, max64(threads, 1));
 	product->items = sweep_planes(&product->sweep) * product->bands * matrix->groups *
@@ -98,34 +98,34 @@ struct f32_prefetch prefetch_during(const struct f32_kernels *kernels, const flo
 }
 
 /*
- * Weights that are few stay in the cache from band to band. It is then the input of the next band
- * that is worth fetching, a share during each pass. Returns the floats in a share, or 0.
+ * Each pass fetches the weights of the next. But if they are few they stay in the cache from band
+ * to band, and each pass fetches its share of the next band's input instead.
  */
-static int64_t next_inputs(const struct product *product, const struct band *band, int64_t *offset)
+static struct upcoming share_of_pass(const struct matrix *matrix, struct upcoming inputs,
+				     int64_t panel, int64_t depth)
 {
-	const struct window_axis *rows = &product->sweep.axes[SWEEP_ROWS];
-	const struct matrix *matrix = &product->weights.matrix;
-	const int64_t pitch = product->sweep.axes[SWEEP_COLUMNS].input * product->sweep.input_channels;
-	const int64_t first = (band->end - 1) * rows->stride + (rows->taps - 1) * rows->dilation + 1 - rows->pad_begin;
-	const int64_t count = min64((band->end - band->begin) * rows->stride, rows->input - first);
+	const int64_t passes = max64(ceil_div(matrix->depth, matrix->depth_block), 1);
+	const int64_t share = inputs.floats / (matrix->groups * matrix_panels(matrix) * passes);
 
-	if (product->sweep.transposed || sweep_planes(&product->sweep) != product->sweep.batch || first < 0 || count <= 0 ||
-	    matrix_offset(matrix, matrix->groups, 0) > 2 * BAND_FLOATS)
-		return 0;
-	*offset = (band->plane * rows->input + first) * pitch;
-	return count * pitch / (matrix->groups * matrix_panels(matrix) * ceil_div(matrix->depth, matrix->depth_block));
+	if (!share || matrix_offset(matrix, matrix->groups, 0) > RESIDENT_WEIGHTS)
+		return (struct upcoming){ 0 };
+	return (struct upcoming){
+		inputs.data + share * (panel * passes + depth / matrix->depth_block), share
+	};
 }
 
-static void run_panel(const struct product *product, const struct operands *operands,
-		      const struct band *band, int64_t group, int64_t column)
+void product_run_panel(const struct product *product, const struct operands *operands,
+		       const struct band *band, int64_t panel, struct upcoming inputs)
 {
 	const struct matrix *matrix = &product->weights.matrix;
+	const int64_t group = panel / matrix_panels(matrix),
+		      column = panel % matrix_panels(matrix) * matrix->panel;
 	const struct sweep *sweep = &product->sweep;
 	const int64_t channel = group * matrix->columns + column,
 		      line = sweep->axes[SWEEP_COLUMNS].output;
 	const int64_t first = (band->plane * sweep->axes[SWEEP_ROWS].output + band->begin) * line;
 	const int64_t pixels = (band->end - band->begin) * line;
-	int64_t left = matrix->depth, next = 0, share = left ? next_inputs(product, band, &next) : 0;
+	int64_t left = matrix->depth;
 	struct f32_prefetch prefetch;
 	struct pass pass = {
 		.product = product,
@@ -138,20 +138,21 @@ static void run_panel(const struct product *product, const struct operands *oper
 		.columns = min64(matrix->panel, matrix->columns - column),
 	};
 
-	if (share)
-		next += share * (group * matrix_panels(matrix) + column / matrix->panel) * ceil_div(matrix->depth, matrix->depth_block);
 	do {
+		struct upcoming next = share_of_pass(matrix, inputs, panel, matrix->depth - left);
 		int64_t floats;
 
 		pass.depth = min64(left, matrix->depth_block);
 		left -= pass.depth;
 		floats = pass.depth * matrix->taps * round_up(pass.columns, matrix->lanes);
 		pass.bounds = left ? F32_UNBOUNDED : f32_bounds_of(&product->activation);
-		prefetch = prefetch_during(product->kernels, share ? operands->input + next : pass.operands.weights + floats, share ? share : floats,
-					   pixels, pass.depth * matrix->taps * 3 / 4);
+		if (!next.floats)
+			next = (struct upcoming){ pass.operands.weights + floats, floats };
+		prefetch = prefetch_during(product->kernels, next.data, next.floats, pixels,
+					   pass.depth * matrix->taps * 3 / 4);
 		sweep_regions(sweep, band, multiply_region, &pass);
-		next += share;
-pass.operands.input += pass.depth;
+
+		pass.operands.input += pass.depth;
 		pass.operands.weights += floats;
 		pass.operands.bias = NULL;
 		pass.operands.addend = pass.operands.output;
@@ -168,14 +169,13 @@ void product_run_items(const struct product *product, const struct operands *ope
 		       int64_t begin, int64_t end)
 {
 	const struct matrix *matrix = &product->weights.matrix;
-	const int64_t panels = matrix_panels(matrix);
+	const int64_t panels = matrix->groups * matrix_panels(matrix);
 
 	for (int64_t item = begin; item < end; item++) {
-		struct band band =
-			sweep_band(&product->sweep, product->bands, item / panels / matrix->groups);
+		struct band band = sweep_band(&product->sweep, product->bands, item / panels);
 
-		run_panel(product, operands, &band, item / panels % matrix->groups,
-			  item % panels * matrix->panel);
+		product_run_panel(product, operands, &band, item % panels,
+				  sweep_upcoming(&product->sweep, operands->input, &band));
 	}
 }
 

@@ -65,6 +65,22 @@ struct band sweep_band(const struct sweep *sweep, int64_t bands, int64_t index)
 	return (struct band){ index / bands, rows * band / bands, rows * (band + 1) / bands };
 }
 
+struct upcoming sweep_upcoming(const struct sweep *sweep, const float *input,
+			       const struct band *band)
+{
+	const struct window_axis *rows = &sweep->axes[SWEEP_ROWS];
+	const int64_t pitch = sweep->axes[SWEEP_COLUMNS].input * sweep->input_channels;
+	const int64_t first = (band->end - 1) * rows->stride + (rows->taps - 1) * rows->dilation +
+			      1 - rows->pad_begin;
+	const int64_t count = min64((band->end - band->begin) * rows->stride, rows->input - first);
+
+	if (sweep->transposed || sweep->axes[SWEEP_PLANES].input != 1 ||
+	    sweep_planes(sweep) != sweep->batch || first < 0 || count <= 0)
+		return (struct upcoming){ 0 };
+	return (struct upcoming){ input + (band->plane * rows->input + first) * pitch,
+				  count * pitch };
+}
+
 /* The taps that reach these outputs, taken last first so that their inputs ascend. */
 static struct phase transposed_phase(const struct window_axis *axis, int64_t first, int64_t end)
 {

@@ -38,6 +38,12 @@ struct region {
 	struct f32_taps taps;
 };
 
+/* Memory that is worth fetching in advance. */
+struct upcoming {
+	const float *data;
+	int64_t floats;
+};
+
 typedef void (*region_fn)(const void *context, const struct region *region);
 
 int sweep_resolve(const struct node *node, struct sweep *sweep, struct error *error);
@@ -47,6 +53,10 @@ void sweep_regions(const struct sweep *sweep, const struct band *band, region_fn
 		   const void *context);
 /* Band `index`, when each plane is cut into `bands`. */
 struct band sweep_band(const struct sweep *sweep, int64_t bands, int64_t index);
+
+/* The rows of input that the band after this one adds, or none. */
+struct upcoming sweep_upcoming(const struct sweep *sweep, const float *input,
+			       const struct band *band);
 
 static inline int64_t sweep_planes(const struct sweep *sweep)
 {

@@ -11,10 +11,16 @@
 /* Floats that an operator of several passes takes at a time, to stay in the nearest cache. */
 #define BLOCK_FLOATS 4096
 
+/* Weights up to this count stay in the second-level cache while an image passes. */
+#define RESIDENT_WEIGHTS (64 * 1024)
+
 /* cpu_fuse() gives convolutions and matrix products these inputs. */
 enum {
 	FUSED_BIAS = 2,
-	FUSED_ADDEND
+	FUSED_ADDEND,
+	/* Of a depthwise layer before a pointwise Conv, which also takes over its attributes. */
+	FUSED_DEPTHWISE_WEIGHTS,
+	FUSED_DEPTHWISE_BIAS
 };
 
 /* The operands of a convolution or a matrix product. Bias and addend are optional. */
@@ -73,11 +79,12 @@ void transpose_array(const struct cpu_task *task, const struct cpu_call *call,
 
 /* The attribute in which cpu_fuse() leaves an activation: its function and three parameters. */
 #define FUSED_ACTIVATION "cpu.activation"
+#define FUSED_DEPTHWISE_ACTIVATION "cpu.depthwise_activation"
 
 /* False unless the node is a float32 function of one element that the kernels have. */
 bool activation_of(const struct node *node, struct f32_activation *activation);
 /* What cpu_fuse() has added to the node, or the identity. */
-struct f32_activation fused_activation(const struct node *node);
+struct f32_activation fused_activation(const struct node *node, const char *attribute);
 /* Applies it in place. */
 void activation_apply(const struct f32_kernels *kernels, const struct f32_activation *activation,
 		      float *data, int64_t count);

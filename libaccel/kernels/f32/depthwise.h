@@ -7,6 +7,17 @@
 
 #define DEPTHWISE_MAX_COLUMNS 7
 
+/*
+ * Hides a value from the optimiser, which otherwise loads an input again for each multiply-add,
+ * and spills every address and test of a tile to the stack.
+ */
+#define KEEP_IN_REGISTER(value) __asm__ volatile("" : "+r"(value))
+#if defined(__x86_64__)
+#define KEEP_IN_VECTOR(value) __asm__("" : "+v"(value))
+#else
+#define KEEP_IN_VECTOR(value)
+#endif
+
 /* Bit i of `inside` tells whether column `first + i` of the input exists. */
 struct depthwise_tile {
 	ptrdiff_t first;
@@ -29,6 +40,9 @@ INLINE void depthwise_vector(int columns, int stride, const struct f32_depthwise
 	for (ptrdiff_t y = 0; y < (ptrdiff_t)row->rows; y++) {
 		ptrdiff_t at = y * row->input_row_step + tile.first * step + (ptrdiff_t)channel;
 		vec weight[DEPTHWISE_MAX_COLUMNS];
+		uint32_t inside = tile.inside;
+
+		KEEP_IN_REGISTER(inside);
 
 		UNROLL
 		for (int k = 0; k < columns; k++, weights += channels)
@@ -37,9 +51,11 @@ INLINE void depthwise_vector(int columns, int stride, const struct f32_depthwise
 		for (int i = 0; i < (DEPTHWISE_PIXELS - 1) * stride + columns; i++, at += step) {
 			vec x;
 
-			if (!(tile.inside & 1U << i))
+			KEEP_IN_REGISTER(at);
+			if (!(inside & 1U << i))
 				continue;
 			x = vec_get(row->input + at, lanes);
+			KEEP_IN_VECTOR(x);
 			UNROLL
 			for (int k = 0; k < columns; k++) {
 				const int p = (i - k) / stride;
@@ -50,10 +66,11 @@ INLINE void depthwise_vector(int columns, int stride, const struct f32_depthwise
 		}
 	}
 	UNROLL
-	for (int p = 0; p < DEPTHWISE_PIXELS; p++) {
+	for (ptrdiff_t p = 0, at = (ptrdiff_t)channel; p < DEPTHWISE_PIXELS; p++, at += step) {
+		KEEP_IN_REGISTER(at);
 		if (p < tile.pixels)
-			vec_put(tile.output + p * step + channel,
-				vec_clamp(sums[p], bounds.low, bounds.high), lanes);
+			vec_put(tile.output + at, vec_clamp(sums[p], bounds.low, bounds.high),
+				lanes);
 	}
 }
 
@@ -80,9 +97,8 @@ INLINE void depthwise_row(int columns, int stride, const struct f32_depthwise *a
 			      ~bits_below(-tile.first, span);
 		FOR_EACH_VECTOR(row.channels,
 				depthwise_vector(columns, stride, &row, tile, x, lanes));
-		finish(&arguments->activation, tile.output, tile.pixels, row.channels,
-		       row.pixel_step);
 	}
+	finish(&arguments->activation, row.output, row.output_width, row.channels, row.pixel_step);
 }
 
 static void KERNEL(depthwise)(const struct f32_depthwise *row)

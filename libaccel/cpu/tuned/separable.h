@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* A depthwise layer and the pointwise one after it, a few rows at a time, with no tensor between.
+ */
+#ifndef LIBACCEL_CPU_TUNED_SEPARABLE_H
+#define LIBACCEL_CPU_TUNED_SEPARABLE_H
+
+#include "libaccel/cpu/cpu.h"
+
+/* Whether the Conv `second`, and the node that makes its input, are such a pair and would gain. */
+bool separable_pays(const struct node *first, const struct node *second);
+
+/* For a Conv that cpu_fuse() has given the inputs of the depthwise layer. */
+extern const struct cpu_op cpu_separable;
+
+#endif
