@@ -7,7 +7,7 @@ from tests.support.reference import assert_snr, run_onnxruntime
 from tools.models.builder import GraphBuilder
 
 
-def test_a_quantised_model_goes_to_the_device_unless_told_otherwise(accel, rng):
+def quantised_model(rng):
     graph = GraphBuilder()
 
     def rounded(tensor):
@@ -17,7 +17,11 @@ def test_a_quantised_model_goes_to_the_device_unless_told_otherwise(accel, rng):
     weights = rng.integers(-127, 128, (4, 3, 3, 3), np.int8)
     weights = graph.node("DequantizeLinear", weights, np.float32(0.003), np.int8(0))
     x = rounded(graph.input("x", [1, 3, 8, 8]))
-    model = graph.model(rounded(graph.node("Conv", x, weights)))
+    return graph.model(rounded(graph.node("Conv", x, weights)))
+
+
+def test_a_quantised_model_goes_to_the_device_unless_told_otherwise(accel, rng):
+    model = quantised_model(rng)
     feed = {"x": rng.standard_normal((1, 3, 8, 8), np.float32)}
 
     assert accel.inspect(model, "--device", "sim")["device_macs"] == 6 * 6 * 4 * 27

@@ -20,6 +20,8 @@ static struct {
 	int live_count;
 } heap;
 
+static const char *given_model;
+
 static bool refuses(void)
 {
 	if (!heap.watching || ++heap.calls != heap.doomed)
@@ -224,21 +226,45 @@ static int run_compiled(struct scene *scene)
 	return accel_session_trace(scene->session, &scene->texts[0], &scene->error);
 }
 
-static int compile(struct scene *scene)
+static int compile_from(struct scene *scene, const char *source, const accel_samples *samples)
 {
 	struct scratch_path path = scratch_path(scene->state, "out");
-	accel_samples samples = network_samples();
-	accel_compile_options options = { .size = sizeof(options), .calibration = &samples };
+	accel_compile_options options = { .size = sizeof(options), .calibration = samples };
 	uint8_t *bytes;
 	size_t size;
 
-	TRY(open_into(scene, scratch_path(scene->state, "float").text, NULL, &scene->model));
+	TRY(open_into(scene, source, "cpu", &scene->model));
 	TRY(accel_compile(scene->model, &options, path.text, &scene->error));
 	heap.watching = false;
 	bytes = read_whole_file(path.text, &size);
 	scene->result = hash_bytes(0, bytes, size);
 	free(bytes);
 	return 0;
+}
+
+static int compile(struct scene *scene)
+{
+	accel_samples samples = network_samples();
+
+	return compile_from(scene, scratch_path(scene->state, "float").text, &samples);
+}
+
+static accel_status fetch_image(void *pixels, int index, accel_session *session, accel_error *error)
+{
+	accel_image image = { .size = sizeof(image), .data = pixels, .width = 8, .height = 8 };
+
+	(void)index;
+	return accel_session_set_image(session, NULL, &image, error);
+}
+
+static int compile_given(struct scene *scene)
+{
+	accel_samples samples = { .size = sizeof(samples),
+				  .fetch = fetch_image,
+				  .user = (void *)scene->input.data,
+				  .count = 1 };
+
+	return compile_from(scene, given_model, &samples);
 }
 
 static int report(struct scene *scene)
@@ -275,6 +301,11 @@ static void compiling_survives(void **state)
 	sweep(state, compile);
 }
 
+static void compiling_the_given_model_survives(void **state)
+{
+	sweep(state, compile_given);
+}
+
 static void the_reports_survive(void **state)
 {
 	sweep(state, report);
@@ -307,8 +338,10 @@ static void shapes_that_have_been_seen_allocate_nothing(void **state)
 	free((void *)inputs[1].data);
 }
 
-int main(void)
+/* Given a model that takes an image, it tries that alone. */
+int main(int argc, char **argv)
 {
+	const struct CMUnitTest given[] = { cmocka_unit_test(compiling_the_given_model_survives) };
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(shapes_that_have_been_seen_allocate_nothing),
 		cmocka_unit_test(running_an_onnx_model_survives),
@@ -318,6 +351,10 @@ int main(void)
 		cmocka_unit_test(the_reports_survive),
 	};
 
+	if (argc > 1) {
+		given_model = argv[1];
+		return cmocka_run_group_tests(given, scratch_create, scratch_remove);
+	}
 	cJSON_InitHooks(&(cJSON_Hooks){ __wrap_malloc, __wrap_free });
 	return cmocka_run_group_tests(tests, scratch_create_models, scratch_remove);
 }
