@@ -54,8 +54,9 @@ void walk_broadcast(struct walk *walk, const struct node *node)
 	const struct shape *shape = &node->outputs[0]->shape;
 	int64_t steps[WALK_OPERANDS][MAX_RANK] = { { 0 } };
 
-	for (int i = 0; i < WALK_OPERANDS; i++) {
-		const struct tensor *tensor = i ? node_input(node, i - 1) : node->outputs[0];
+	tensor_steps(node->outputs[0], shape->rank, steps[0]);
+	for (int i = 1; i < WALK_OPERANDS; i++) {
+		const struct tensor *tensor = node_input(node, i - 1);
 
 		if (tensor)
 			tensor_steps(tensor, shape->rank, steps[i]);
@@ -193,6 +194,7 @@ static void copy_row(const void *context, const struct walk_row *row)
 	int64_t size = *(const int64_t *)context;
 
 	if (row->steps[0] == size && row->steps[1] == size)
+		/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a copy has both. */
 		memcpy(row->data[0], row->data[1], row->count * size);
 	else if (row->steps[0] == size && row->steps[1] == 0 && row->count > 64)
 		repeat_item(row->data[0], row->data[1], size, row->count);

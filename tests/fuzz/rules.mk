@@ -22,7 +22,8 @@ test-programs: $(FUZZERS:%=$(BUILD)/tests/fuzz_%)
 fuzz:
 	@$(SETUP) build test fuzz
 	@$(MAKE) $(PARALLEL) --silent all
-	@$(MAKE) $(PARALLEL) --silent BUILD=$(FUZZ_BUILD) CC=clang CFLAGS='-O1 -g1' FUZZ_MAIN= \
+	@$(MAKE) $(PARALLEL) --silent BUILD=$(FUZZ_BUILD) CC=clang FUZZ_MAIN= \
+		CFLAGS='-O1 -g1 -Wno-pass-failed' \
 		SANITIZE=fuzzer-no-link,address,undefined FUZZ_LDFLAGS=-fsanitize=fuzzer \
 		$(FUZZERS:%=$(FUZZ_BUILD)/tests/fuzz_%)
 	ACCEL_BUILD=$(BUILD) $(PYTHON) -m tests.fuzz.seeds $(FUZZ_BUILD)/corpus
