@@ -19,9 +19,17 @@
 #define DATA_TILES 2
 #define WEIGHT_TILES 3
 #define MOVE_GRANULE 16
+/* The widest kernel of the software device. */
+#define KERNEL_CHANNELS 64
 #define MAX_BANDS 8
 #define BAND_POSITIONS 192
 #define CHANNEL_CHUNKS 4
+/*
+ * Small tiles and cut sums cost more than their own cycles: the queues reach less far ahead, and
+ * the software device runs them slower. So each has to earn this much.
+ */
+#define TILE_PENALTY_CYCLES 100
+#define CUT_SUM_PENALTY 1.05
 
 enum goal {
 	GOAL_WEIGHTS_FIT,
@@ -110,7 +118,9 @@ static struct tile_costs cost_tile(const struct tiler *tiler, const struct tilin
 	insn = step_instruction(tile);
 	insn.has_partial = tiling->partial_bytes != 0;
 	timing = timing_of(&insn, tiler->config);
-	costs.work = timing.busy + (insn.has_partial ? timing.lead + timing.latency : 0);
+	costs.work = insn.has_partial
+			     ? (timing.lead + timing.busy + timing.latency) * CUT_SUM_PENALTY
+			     : timing.busy;
 	return costs;
 }
 
@@ -138,9 +148,9 @@ static double estimate(const struct tiler *tiler, struct tiling *tiling,
 	for (int operand = OPERAND_IN + 1; operand < OPERAND_COUNT; operand++)
 		traffic += places * chunks * costs->transfers[operand];
 	/* The first tile's loads and the last one's store overlap nothing of this step. */
-	return fmax(work, traffic) + fmin(work, traffic) / 8 + costs->transfers[OPERAND_IN] +
-	       costs->transfers[OPERAND_ADDEND] + costs->transfers[OPERAND_OUT] +
-	       costs->weights / 4;
+	return fmax(work, traffic) + fmin(work, traffic) / 8 + tiles * TILE_PENALTY_CYCLES +
+	       costs->transfers[OPERAND_IN] + costs->transfers[OPERAND_ADDEND] +
+	       costs->transfers[OPERAND_OUT] + costs->weights / 4;
 }
 
 static struct candidate evaluate(const struct tiler *tiler, struct tiling tiling)
@@ -169,21 +179,21 @@ static struct candidate evaluate(const struct tiler *tiler, struct tiling tiling
 }
 
 /* Tiles that are a multiple of this keep every lane busy. */
-static int64_t granule(const struct tiler *tiler, enum dim dim)
+static int64_t granule(const struct tiler *tiler, enum dim dim, int64_t size)
 {
 	if (dim == DIM_DEPTH)
 		return tiler->config->matrix_depth;
 	if (dim != DIM_CHANNELS)
 		return 1;
 	if (tiler->step->opcode == ODPU_CONV)
-		return tiler->config->matrix_channels;
+		return size >= KERNEL_CHANNELS ? KERNEL_CHANNELS : tiler->config->matrix_channels;
 	return tiler->step->unit ? MOVE_GRANULE : tiler->config->vector_channels;
 }
 
 /* Makes the tiles equal, and at most `size` where the granule allows. False if that is no cut. */
 static bool cut_to(const struct tiler *tiler, struct tiling *tiling, enum dim dim, int64_t size)
 {
-	int64_t unit = granule(tiler, dim), units = ceil_div(tiler->step->extent[dim], unit);
+	int64_t unit = granule(tiler, dim, size), units = ceil_div(tiler->step->extent[dim], unit);
 
 	if (units <= 1)
 		return false;
@@ -196,7 +206,11 @@ static bool cut_to(const struct tiler *tiler, struct tiling *tiling, enum dim di
 
 static bool cut(const struct tiler *tiler, struct tiling *tiling, enum dim dim)
 {
-	return cut_to(tiler, tiling, dim, tiling->size[dim] * 3 / 4);
+	int64_t size = tiling->size[dim] * 3 / 4;
+
+	if (dim == DIM_CHANNELS && tiling->size[dim] > KERNEL_CHANNELS)
+		size = max64(size, KERNEL_CHANNELS);
+	return cut_to(tiler, tiling, dim, size);
 }
 
 /* Lower is better, and infinity is no progress. */

@@ -15,3 +15,9 @@ bench:
 	@$(MAKE) $(PARALLEL) --silent $(COMMAND) $(PEAK)
 	@ACCEL_BUILD=$(BUILD) OPENBLAS_NUM_THREADS=1 $(PYTHON) -m tests.bench.main \
 		--models $(MODELS) $(BENCH)
+
+# BENCH may name networks here too.
+.PHONY: bench-rtl
+bench-rtl: rtl
+	@$(SETUP) test
+	@ACCEL_BUILD=$(BUILD) $(PYTHON) -m tests.bench.rtl $(MODELS) $(BENCH)

@@ -28,8 +28,9 @@ SANITIZER_OPTIONS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=9
 class Accel:
     """A model is a path or a ModelProto. Further arguments go to the command as they are."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, timeout: float | None = 600) -> None:
         self.folder = folder
+        self.timeout = timeout
         self.counter = itertools.count()
 
     def __call__(
@@ -43,7 +44,7 @@ class Accel:
             encoding="utf-8",
             cwd=self.folder,
             env={**SANITIZER_OPTIONS, **os.environ, **(env or {})},
-            timeout=600,
+            timeout=self.timeout,
         )
         assert result.returncode == status, f"accel {' '.join(words)}\n{result.stderr}"
         return result
