@@ -191,8 +191,8 @@ typedef struct accel_port {
 
 /*
  * Opens an ONNX file, a Paddle program or its folder, or a compiled model, told apart by content.
- * `options` may be NULL. The file is
- * mapped: while the model is open it may be replaced or removed, but not written to.
+ * `options` may be NULL. The file is mapped: while the model is open it may be replaced or
+ * removed, but not written to.
  */
 ACCEL_API accel_status accel_model_open(const char *path, const accel_model_options *options,
 					accel_model **model, accel_error *error);
@@ -208,7 +208,7 @@ ACCEL_API int accel_model_output_count(const accel_model *model);
 /* NULL for an index out of range. */
 ACCEL_API const accel_port *accel_model_input(const accel_model *model, int index);
 ACCEL_API const accel_port *accel_model_output(const accel_model *model, int index);
-/* These three belong to the model. Where it runs: "cpu", "sim", "reference" or a node. */
+/* These three belong to the model. Where it runs: "cpu", "sim", a node, or a list. */
 ACCEL_API const char *accel_model_device(const accel_model *model);
 /* That device's kind, such as "odpu-2048", or "cpu". */
 ACCEL_API const char *accel_model_target(const accel_model *model);
@@ -225,7 +225,7 @@ ACCEL_API void accel_session_destroy(accel_session *session);
 
 typedef struct accel_session_options {
 	size_t size;
-	uint64_t seed;		/* of random operators; their sequence goes on from run to run */
+	uint64_t seed;		/* of random operators; the sequence goes on between runs */
 	int64_t max_loop_trips; /* of all the loops of one run; 0 for a million */
 	int greedy;		/* sampling takes the likeliest class */
 	int trace;		/* time each step, for accel_session_trace() */

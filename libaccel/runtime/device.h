@@ -54,8 +54,7 @@ struct device_ops {
 	int (*create_queue)(struct device *device, pthreadpool_t pool, struct device_queue **queue,
 			    struct error *error);
 	void (*destroy_queue)(struct device_queue *queue);
-	/* Hands the writable buffers to the device. A software device finishes before it returns.
-	 */
+	/* Hands the writable buffers to the device. A software device reads the jobs in wait(). */
 	int (*submit)(struct device_queue *queue, const struct device_submission *submission,
 		      struct error *error);
 	/* Hands them back to the CPU, unless it times out. A negative timeout is none. */

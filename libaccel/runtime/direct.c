@@ -49,7 +49,8 @@ static int64_t row_bytes(const struct direct_key *key)
 	return (int64_t)key->width * (key->pixel_bytes + key->channels * sizeof(int16_t));
 }
 
-static bool describe(const struct engine *engine, const struct preprocessing *preprocessing, const struct image_input *input, struct direct_key *key)
+static bool describe(const struct engine *engine, const struct preprocessing *preprocessing,
+		     const struct image_input *input, struct direct_key *key)
 {
 	const struct graph *graph = engine->settings.graph;
 	const struct shape *shape = &input->shape;
@@ -61,14 +62,14 @@ static bool describe(const struct engine *engine, const struct preprocessing *pr
 				    .offset = (int32_t)image->dmabuf_offset,
 				    .channels = input->layout.channels,
 				    .input = input->index };
-	key->pixel_bytes = image_packed_lanes(image->format, preprocessing, key->channels,
-					      key->lanes);
-	return key->pixel_bytes && is_unchanged(&input->fit.x) &&
-	       is_unchanged(&input->fit.y) && (shape->rank == 3 || shape->dims[0] == 1) &&
+	key->pixel_bytes =
+		image_packed_lanes(image->format, preprocessing, key->channels, key->lanes);
+	return key->pixel_bytes && is_unchanged(&input->fit.x) && is_unchanged(&input->fit.y) &&
+	       (shape->rank == 3 || shape->dims[0] == 1) &&
 	       image->dmabuf_offset + (uint64_t)image->stride * image->height <= INT32_MAX &&
 	       row_bytes(key) <= engine->settings.device->config->data_bytes &&
-	       feeds_device(graph->inputs.items[input->index].tensor, &input->layout,
-			    shape->rank, &key->planar);
+	       feeds_device(graph->inputs.items[input->index].tensor, &input->layout, shape->rank,
+			    &key->planar);
 }
 
 static void keep_import(struct direct_frame *direct, struct device_buffer *buffer)
@@ -85,7 +86,8 @@ static void keep_import(struct direct_frame *direct, struct device_buffer *buffe
 	direct->imports[0] = buffer;
 }
 
-bool direct_frame_take(struct direct_frame *direct, const struct engine *engine, const struct preprocessing *preprocessing, const struct image_input *input)
+bool direct_frame_take(struct direct_frame *direct, const struct engine *engine,
+		       const struct preprocessing *preprocessing, const struct image_input *input)
 {
 	struct device *device = engine->settings.device;
 	struct device_buffer *buffer;
@@ -125,7 +127,8 @@ static void make_constants(const struct direct_frame *direct, const struct tenso
 			pixel[i] = image_normalise(direct->preprocessing, i, level);
 		f32_kernels(direct->engine->simd)->quantise(&quant, pixel, &stored, channels);
 		for (int i = 0; i < channels; i++)
-			constants->tables[i][level] = quant.wide ? stored.wide[i] : stored.narrow[i];
+			constants->tables[i][level] =
+				quant.wide ? stored.wide[i] : stored.narrow[i];
 	}
 }
 
@@ -158,8 +161,9 @@ static int emit_rows(struct direct_frame *direct, bool wide, int first, int rows
 	struct odpu_insn store = { .opcode = ODPU_STORE,
 				   .bytes = rows * out_row,
 				   .count = { planes, 1, 1 },
-.from = { out, { rows * out_row } },
-.to = { key->place + first * out_row, { key->height * out_row } },
+				   .from = { out, { rows * out_row } },
+				   .to = { key->place + first * out_row,
+					   { key->height * out_row } },
 				   .base = BASE_ARENA };
 
 	TRY(emit(direct, load, error));

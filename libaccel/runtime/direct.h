@@ -17,7 +17,7 @@
 struct direct_key {
 	int32_t width, height, stride, offset;
 	int32_t pixel_bytes, channels, lanes[3];
-	int32_t planar; /* the result has a plane for each channel */
+	int32_t planar;	      /* the result has a plane for each channel */
 	int32_t input, place; /* the input's index, and where the result goes in the arena */
 };
 

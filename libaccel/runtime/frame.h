@@ -25,7 +25,7 @@ struct run {
 	bool greedy;
 	struct device_queue *queue;
 	struct device_buffer *bases[BASE_USED];
-	bool device_busy; /* a submission has timed out, and still owns the buffers */
+	bool device_busy;	     /* a submission has timed out, and still owns the buffers */
 	struct direct_frame *direct; /* optional */
 	/* Optional, and for the outermost plan: */
 	observer_fn observer;

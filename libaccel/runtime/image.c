@@ -17,7 +17,7 @@
 
 struct pixel_format {
 	int pixel_bytes;  /* in the first plane */
-	int lanes[3];	  /* of red, green and blue; or of luma, then of U and V in their sample */
+	int lanes[3];	  /* of red, green and blue; or of Y, U and V in their samples */
 	int chroma_bytes; /* of a sample that two pixels share; 0 unless it is YUV */
 };
 

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #include "compiler/isa/isa.h"
+#include "libaccel/runtime/frame.h"
 #include "libaccel/sim/reference.h"
 #include "libaccel/sim/rtl.h"
 #include "libaccel/sim/sim.h"
@@ -36,6 +37,7 @@ struct software_queue {
 	struct sim *sim;
 	struct reference *reference;
 	struct rtl *rtl;
+	struct device_submission pending; /* the jobs that have yet to run */
 };
 
 struct address_space {
@@ -150,39 +152,55 @@ static struct sim_result run_job(struct software_queue *queue, const struct sim_
 	return queue->reference ? reference_run(queue->reference, job) : sim_run(queue->sim, job);
 }
 
+static int base_shift(const struct software_queue *queue)
+{
+	return queue->rtl ? RTL_BASE_SHIFT : BASE_SHIFT;
+}
+
 static int submit(struct device_queue *base, const struct device_submission *submission,
 		  struct error *error)
 {
 	struct software_queue *queue = (struct software_queue *)base;
-	struct address_space space = { submission, queue->rtl ? RTL_BASE_SHIFT : BASE_SHIFT };
-	struct sim_job job = { .bus = { map, &space } };
 
-	for (uint64_t i = 0; i < ODPU_BASE_COUNT; i++) {
+	for (int i = 0; i < ODPU_BASE_COUNT; i++)
 		if (submission->bases[i] &&
-		    (uint64_t)submission->bases[i]->bytes >> space.base_shift)
+		    (uint64_t)submission->bases[i]->bytes >> base_shift(queue))
 			return fail(error, STATUS_UNSUPPORTED, "%s: a buffer takes over %d MB",
 				    base->device->name, 1 << (RTL_BASE_SHIFT - 20));
-		job.bases[i] = (i + 1) << space.base_shift;
-	}
-	for (int i = 0; i < submission->job_count; i++) {
-		uint32_t offset = submission->jobs[i].offset;
-		struct sim_result result;
-
-		job.stream = job.bases[BASE_PROGRAM] + offset;
-		job.stream_bytes = submission->jobs[i].bytes;
-		result = run_job(queue, &job);
-		if (result.fault)
-			return fail(error, STATUS_DEVICE,
-				    "%s: %s at offset 0x%x of the streams (detail 0x%llx)",
-				    base->device->name, isa_fault_text(result.fault),
-				    offset + result.offset, (unsigned long long)result.address);
-	}
+	queue->pending = *submission;
 	return 0;
 }
 
-static int wait_for_queue(struct device_queue *queue, int64_t timeout_ns, struct error *error)
+static int run_next_job(struct software_queue *queue, struct error *error)
 {
-	(void)queue, (void)timeout_ns, (void)error;
+	const struct program_job *range = queue->pending.jobs++;
+	struct address_space space = { &queue->pending, base_shift(queue) };
+	struct sim_job job = { .bus = { map, &space }, .stream_bytes = range->bytes };
+	struct sim_result result;
+
+	for (uint64_t i = 0; i < ODPU_BASE_COUNT; i++)
+		job.bases[i] = (i + 1) << space.base_shift;
+	job.stream = job.bases[BASE_PROGRAM] + range->offset;
+	result = run_job(queue, &job);
+	queue->pending.job_count = result.fault ? 0 : queue->pending.job_count - 1;
+	if (!result.fault)
+		return 0;
+	return fail(error, STATUS_DEVICE, "%s: %s at offset 0x%x of the streams (detail 0x%llx)",
+		    queue->queue.device->name, isa_fault_text(result.fault),
+		    range->offset + result.offset, (unsigned long long)result.address);
+}
+
+/* The jobs run here, where the timeout is known. */
+static int wait_for_queue(struct device_queue *base, int64_t timeout_ns, struct error *error)
+{
+	struct software_queue *queue = (struct software_queue *)base;
+	int64_t deadline = deadline_after(timeout_ns);
+
+	while (queue->pending.job_count) {
+		TRY(run_next_job(queue, error));
+		if (queue->pending.job_count && monotonic_ns() >= deadline)
+			return fail(error, STATUS_TIMEOUT, "the run timed out");
+	}
 	return 0;
 }
 

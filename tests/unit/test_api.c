@@ -199,6 +199,27 @@ static void an_endless_loop_ends_at_a_limit_a_timeout_or_destruction(void **stat
 	accel_session_destroy(session);
 }
 
+static void the_software_device_stops_between_jobs_for_a_timeout(void **state)
+{
+	static const struct program_job jobs[3];
+	accel_session *session = open_session(PATH("compiled"), "sim");
+	accel_session *plain = open_session(PATH("compiled"), "sim");
+	struct device_submission submission = { .jobs = jobs, .job_count = 3 };
+	struct run *run = &session->lanes[0].runner.run;
+	accel_tensor input = network_input(1, 12, 12, 0);
+	struct error error;
+
+	run_session(session, &input);
+	assert_ok(run->queue->device->ops->submit(run->queue, &submission, &error), error);
+	run->device_busy = true;
+	assert_int_equal(accel_session_run(session, 0, NULL), ACCEL_TIMEOUT);
+	assert_true(run->device_busy);
+	assert_same_tensor(run_session(session, &input), run_session(plain, &input));
+	accel_session_destroy(session);
+	accel_session_destroy(plain);
+	free((void *)input.data);
+}
+
 static void a_fence_polls_readable_until_the_wait(void **state)
 {
 	accel_session *session = open_session(PATH("compiled"), "sim");
@@ -373,6 +394,7 @@ int main(void)
 		cmocka_unit_test(an_output_goes_to_the_callers_memory),
 		cmocka_unit_test(an_output_may_be_fed_back),
 		cmocka_unit_test(an_endless_loop_ends_at_a_limit_a_timeout_or_destruction),
+		cmocka_unit_test(the_software_device_stops_between_jobs_for_a_timeout),
 		cmocka_unit_test(a_fence_polls_readable_until_the_wait),
 		cmocka_unit_test(a_batch_is_spread_evenly),
 		cmocka_unit_test(inspect_counts_the_work_and_gives_reasons),
