@@ -74,8 +74,7 @@ static void widen(enum dtype dtype, const uint8_t *from, float *to, size_t count
 }
 
 struct tensor *import_constant(struct graph *graph, const char *name, enum dtype dtype,
-			       const struct shape *shape, const uint8_t *bytes,
-			       struct blob *file)
+			       const struct shape *shape, const uint8_t *bytes, struct blob *file)
 {
 	struct tensor *tensor = graph_add_tensor(graph, name);
 	uint64_t count = shape_elements(shape), stored = count * dtype_size(dtype);
@@ -87,7 +86,8 @@ struct tensor *import_constant(struct graph *graph, const char *name, enum dtype
 	tensor->dtype = dtype_widened(dtype);
 	tensor->shape = *shape;
 	/* 32-bit Arm faults on a misaligned float. */
-	if (file && file->mapped && dtype == DTYPE_FLOAT32 && stored >= LEAST_BYTES_IN_PLACE && sizeof(void *) == 8) {
+	if (file && file->mapped && dtype == DTYPE_FLOAT32 && stored >= LEAST_BYTES_IN_PLACE &&
+	    sizeof(void *) == 8) {
 		tensor_set_data(tensor, file, bytes);
 		return tensor;
 	}
@@ -189,6 +189,9 @@ struct tensor *import_capture(struct graph *subgraph, const struct tensor *outer
 		return NULL;
 	inner->dtype = outer->dtype;
 	inner->shape = outer->shape;
+	/* A branch need not be valid for the sizes with which it is not taken. */
+	for (int axis = 0; !outer->data && axis < inner->shape.rank; axis++)
+		inner->shape.dims[axis] = UNKNOWN;
 	tensor_set_data(inner, outer->blob, outer->data);
 	return outer->data || graph_add_input(subgraph, inner->name, inner) ? inner : NULL;
 }

@@ -58,7 +58,7 @@ struct converter {
 
 /* Each ends with an empty entry. */
 extern const struct converter paddle_layers[], paddle_math[], paddle_moves[], paddle_indexing[],
-	paddle_generators[], paddle_control[];
+	paddle_generators[], paddle_detection[], paddle_control[];
 
 /* json.c */
 const cJSON *json_at(const cJSON *object, const char *key);

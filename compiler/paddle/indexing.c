@@ -232,28 +232,6 @@ static struct tensor *convert_argsort(struct call *call)
 	return top(call, call_dims(call, x, axis, axis + 1), axis, call_int(call, "descending", 0));
 }
 
-static struct tensor *convert_multiclass_nms(struct call *call)
-{
-	static const char *const ints[] = { "nms_top_k", "keep_top_k", "normalized",
-					    "background_label" };
-	static const char *const floats[] = { "score_threshold", "nms_threshold", "nms_eta" };
-	struct node *node;
-
-	if (call_input(call, 2))
-		return call_unsupported(call,
-					"boxes for each class, with rois_num, are not supported");
-	node = call_node(call, OP_MULTICLASS_NMS, TENSORS(call_input(call, 0), call_input(call, 1)),
-			 3);
-	for (size_t i = 0; i < ARRAY_SIZE(ints); i++)
-		attr_set_int(call->scope->graph, node, ints[i], call_int(call, ints[i], 0));
-	for (size_t i = 0; i < ARRAY_SIZE(floats); i++)
-		attr_set_float(call->scope->graph, node, floats[i],
-			       (float)call_number(call, floats[i], 0));
-	for (int i = 1; node && i < 3; i++)
-		call_set_output(call, i, node->outputs[i]);
-	return build_finish(call->b, node);
-}
-
 const struct converter paddle_indexing[] = {
 	{ "argsort", convert_argsort, 0, 1 },
 	{ "embedding", convert_embedding, 0, 2 },
@@ -262,7 +240,6 @@ const struct converter paddle_indexing[] = {
 	{ "index_sample", convert_take, 0, 2 },
 	{ "index_select", convert_gather, 0, 2 },
 	{ "masked_select", convert_masked_select, 0, 2 },
-	{ "multiclass_nms3", convert_multiclass_nms, 0, 2 },
 	{ "nonzero", convert_nonzero, 0, 1 },
 	{ "put_along_axis", convert_put_along_axis, 0, 3 },
 	{ "repeat_interleave", convert_repeat_interleave, 0, 1 },

@@ -50,9 +50,10 @@ static const char *operation_name(const cJSON *operation)
 /* A trailing underscore marks an operation that reuses its input's memory; it computes the same. */
 static const struct converter *find_converter(const cJSON *operation)
 {
-	static const struct converter *const tables[] = { paddle_control, paddle_generators,
-							  paddle_layers,  paddle_math,
-							  paddle_moves,	  paddle_indexing };
+	static const struct converter *const tables[] = { paddle_control,  paddle_generators,
+							  paddle_layers,   paddle_math,
+							  paddle_moves,	   paddle_indexing,
+							  paddle_detection };
 	const char *full = json_text(json_at(operation, "#"));
 	/* The built-in dialect has a "split" and a "slice" too, which take a list apart. */
 	const char *name = strncmp(full, "0.", 2) == 0 ? full : operation_name(operation);

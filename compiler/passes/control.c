@@ -125,7 +125,8 @@ static void prune_captures(struct pass *pass, struct node *node)
 			struct port *ports = capture_ports(node, subgraphs[k]);
 
 			ports[i].tensor->is_input = needed;
-			ports[i].tensor->shape = outer->shape;
+			if (outer->data)
+				ports[i].tensor->shape = outer->shape;
 			tensor_set_data(ports[i].tensor, outer->blob, outer->data);
 			if (needed)
 				ports[kept] = ports[i];

@@ -108,6 +108,7 @@ bool affine_before_reshape(struct pass *pass, struct node *node);
 bool fold_affine(struct pass *pass, struct node *node);
 /* window.c */
 bool fold_pad(struct pass *pass, struct node *node);
+bool pad_maxima_with_zero(struct pass *pass, struct node *node);
 bool pad_before_unsqueeze(struct pass *pass, struct node *node);
 bool sum_to_mean(struct pass *pass, struct node *node);
 bool reduction_to_pool(struct pass *pass, struct node *node);

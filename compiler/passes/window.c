@@ -72,6 +72,23 @@ bool fold_pad(struct pass *pass, struct node *node)
 	return true;
 }
 
+/*
+ * Computed padding cannot fold, and minus infinity would keep it off the device. After a Relu zero
+ * does as well, for every window that meets the input.
+ */
+bool pad_maxima_with_zero(struct pass *pass, struct node *node)
+{
+	struct node *pad = node->op == OP_MAX_POOL ? made_by(node->inputs[0], OP_PAD) : NULL;
+	double value;
+
+	if (!pad || pad->inputs[1]->data || node->output_count > 1 ||
+	    !tensor_only_user(node->inputs[0]) || !scalar_value(node_input(pad, 2), &value) ||
+	    value > -FLT_MAX || !is_never_negative(pad->inputs[0]))
+		return false;
+	node_set_input(pad, 2, NULL);
+	return true;
+}
+
 /* The axis of 1 that `wide` has beyond `narrow`, among those that `eligible` allows; or -1. */
 static int extra_axis(const struct facts *narrow, const struct facts *wide, const bool *eligible)
 {

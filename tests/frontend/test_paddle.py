@@ -96,6 +96,15 @@ def indexing(x):
     ]  # fmt: skip
 
 
+def detection(x):
+    heads, sizes = (
+        paddle.concat([x, -x, x * 2, x[:, :2]], 1),
+        paddle.to_tensor([[90, 130], [50, 40]]),
+    )
+    decode = paddle.vision.ops.yolo_box
+    return decode(heads, sizes.astype("int32"), [10, 13, 30, 22], 2, 0.3, 16, scale_x_y=1.05)
+
+
 def control(x):
     def step(count, total):
         return count + 1, paddle.static.nn.cond(
@@ -118,7 +127,9 @@ class Recurrent(nn.Layer):
         return [self.head(sequence), *states, self.gru(x[:, 1])[0], self.plain(x[:, 2])[0]]
 
 
-@pytest.mark.parametrize("network", [windows, resampling, arithmetic, indexing, control, Recurrent])
+@pytest.mark.parametrize(
+    "network", [windows, resampling, arithmetic, indexing, detection, control, Recurrent]
+)
 def test_operations(accel, tmp_path, rng, network):
     paddle.seed(0)
     x = rng.standard_normal((2, 4, 6, 8), np.float32)

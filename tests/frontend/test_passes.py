@@ -83,6 +83,15 @@ def test_padding_folds_where_it_means_the_same(accel, value, layer, folds):
     assert ("Pad" not in g.check(accel, layer(g, padded))) == folds
 
 
+def test_computed_padding_of_maxima_stays_on_the_device(accel):
+    g = Graph()
+    x = g.Relu(g.conv(g.data(1, 3, 7, 9, unknown=(2, 3)), 3, 8))
+    pads = g.Concat([0] * 6, g.Mod(g.Shape(x, start=2), 2), axis=0)
+    y = g.conv(g.MaxPool(g.Pad(x, pads, -math.inf), kernel_shape=[2, 2], strides=[2, 2]), 8, 4)
+    g.check(accel, y)
+    assert accel.inspect(accel.compile(g.model(y), g.feed))["cpu_nodes"] == []
+
+
 def shuffle(g, x):
     size = g.Shape(x, start=2)
     grouped = g.Reshape(x, g.Concat([0, 2, 4], size, axis=0))
@@ -232,6 +241,19 @@ def test_if_on_shapes_folds(accel, width):
     y = g.If(g.Greater(g.Gather(g.Shape(x), 1), 5), then_branch=wide, else_branch=narrow)
     counts = g.check(accel, y)
     assert "If" not in counts and counts["Sin"] == (width == 4)
+
+
+def test_branch_that_fixed_sizes_rule_out(accel):
+    """PyTorch's squeeze(), in a model whose input size was fixed afterwards."""
+    g = Graph()
+    x = g.data(2, 3, unknown=(1,))
+    branches = {
+        "then_branch": subgraph(g, lambda: [g.Squeeze(x, [1])]),
+        "else_branch": subgraph(g, lambda: [g.Identity(x)]),
+    }
+    model = g.model(g.Neg(g.If(g.Equal(g.Gather(g.Shape(x), 1), 1), **branches)))
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 3
+    assert_snr([-g.feed[x]], accel.run(model, g.feed), math.inf)
 
 
 @pytest.mark.parametrize("size", [6, 7])
