@@ -100,7 +100,7 @@ static int append(struct outline *outline, const void *data, size_t size)
 	if (outline->bytes.count + size > INT32_MAX)
 		return fail(outline->error, STATUS_UNSUPPORTED,
 			    "the graph passes the limit of 2 GiB, not counting its weights");
-	if (!vector_reserve(&outline->bytes, outline->bytes.count + size))
+	if (!vector_reserve(&outline->bytes, outline->bytes.count + size) || !outline->bytes.items)
 		return fail_no_memory(outline->error);
 	memcpy(outline->bytes.items + outline->bytes.count, data, size);
 	outline->bytes.count += size;

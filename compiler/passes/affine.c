@@ -128,7 +128,8 @@ static float *own_weights(struct pass *pass, struct node *node)
 		struct tensor *shared = weights;
 
 		pass_release(pass, shared);
-		weights = graph_add_constant(pass->graph, shared->name, DTYPE_FLOAT32, &shared->shape, shared->data);
+		weights = graph_add_constant(pass->graph, shared->name, DTYPE_FLOAT32,
+					     &shared->shape, shared->data);
 		blob_give_back(shared->blob, shared->data, tensor_bytes(shared));
 		node_set_input(node, 1, weights);
 	}
@@ -196,7 +197,7 @@ bool fold_affine(struct pass *pass, struct node *node)
 	struct layer layer;
 	bool folded;
 
-	if (!tensor_only_user(x) || !x->producer || x->producer->outputs[0] != x ||
+	if (!x || !tensor_only_user(x) || !x->producer || x->producer->outputs[0] != x ||
 	    node->output_count != 1 || attr_int(node, "training_mode", 0) ||
 	    attr_int(x->producer, "training_mode", 0) || !describe_layer(x->producer, &layer))
 		return false;
@@ -204,8 +205,8 @@ bool fold_affine(struct pass *pass, struct node *node)
 		if (i != side && !is_per_channel(node->inputs[i], layer.channels, x->shape.rank))
 			return false;
 	maps = calloc(layer.channels, sizeof(*maps));
-	if (!graph_allocated(pass->graph, maps) || !maps)
-		return false;
+	if (!maps)
+		return graph_allocated(pass->graph, false);
 	for (int64_t c = 0; c < layer.channels; c++)
 		maps[c] = map_of_channel(node, side, c);
 	folded = apply_maps(pass, &layer, maps);
@@ -223,12 +224,12 @@ bool affine_before_reshape(struct pass *pass, struct node *node)
 	struct builder b = builder_before(pass->graph, node);
 	int side = node->input_count == 2 ? mapped_input(node) : -1;
 	struct tensor *x = side < 0 ? NULL : node->inputs[side], *operands[2], *constant;
-	struct node *reshape = tensor_only_user(x) ? x->producer : NULL;
-	struct tensor *source = node_is_reshape(reshape) ? reshape->inputs[0] : NULL;
+	struct node *reshape = x && tensor_only_user(x) ? x->producer : NULL;
+	struct tensor *source = reshape && node_is_reshape(reshape) ? reshape->inputs[0] : NULL;
 	struct layer layer;
 	int64_t count, covered = 1;
 
-	if (!tensor_only_user(source) || !source->producer ||
+	if (!source || !tensor_only_user(source) || !source->producer ||
 	    !describe_layer(source->producer, &layer))
 		return false;
 	constant = node->inputs[!side];

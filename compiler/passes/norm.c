@@ -351,8 +351,8 @@ bool recognise_regrouped_norm(struct pass *pass, struct node *node)
 	struct spread spread;
 	int64_t groups;
 
-	if (node_permutation(transpose, perm) != 3 || !perm_is_channels_first(perm, 3) ||
-	    node->inputs[0]->dtype != DTYPE_FLOAT32)
+	if (!transpose || node_permutation(transpose, perm) != 3 ||
+	    !perm_is_channels_first(perm, 3) || node->inputs[0]->dtype != DTYPE_FLOAT32)
 		return false;
 	grouped = transpose->inputs[0];
 	if (!node_is_reshape(grouped->producer))

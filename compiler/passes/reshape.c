@@ -123,7 +123,6 @@ static bool find_runs(const struct facts *in, const struct facts *out, struct ru
 	struct dim taken = dim_number(1), given = dim_number(1);
 	int i = skip_ones(in, 0, runs->of_input), o = skip_ones(out, 0, runs->of_output);
 
-	runs->count = 0;
 	while (i < in->rank || o < out->rank) {
 		bool give =
 			o < out->rank &&
@@ -209,7 +208,7 @@ static struct tensor *reorder_target(struct pass *pass, const struct builder *b,
 bool sink_through_reshape(struct pass *pass, struct node *node)
 {
 	struct node *transpose = node_is_reshape(node) ? node->inputs[0]->producer : NULL;
-	int perm[MAX_RANK], inner[MAX_RANK], order[MAX_RANK] = { 0 }, outer[MAX_RANK];
+	int perm[MAX_RANK], inner[MAX_RANK] = { 0 }, order[MAX_RANK] = { 0 }, outer[MAX_RANK];
 	struct builder b = builder_before(pass->graph, node);
 	int rank = node_permutation(transpose, perm);
 	const struct facts *source, *out;
@@ -217,10 +216,10 @@ bool sink_through_reshape(struct pass *pass, struct node *node)
 	struct dim dims[MAX_RANK];
 	int64_t spelled[MAX_RANK];
 	struct facts shuffled;
-	struct runs runs;
+	struct runs runs = { 0 };
 	bool in_order;
 
-	if (!rank)
+	if (!transpose || !rank)
 		return false;
 	x = transpose->inputs[0];
 	source = facts_of(&pass->facts, x);

@@ -85,6 +85,7 @@ bool pad_maxima_with_zero(struct pass *pass, struct node *node)
 	    !tensor_only_user(node->inputs[0]) || !scalar_value(node_input(pad, 2), &value) ||
 	    value > -FLT_MAX || !is_never_negative(pad->inputs[0]))
 		return false;
+	pass_release(pass, pad->inputs[2]);
 	node_set_input(pad, 2, NULL);
 	return true;
 }
@@ -117,7 +118,8 @@ bool pad_before_unsqueeze(struct pass *pass, struct node *node)
 	struct tensor *pads;
 	int extra, count = 0;
 
-	if (!node_is_reshape(unsqueeze) || input_list(node, 3, &listed, &ignored) || !listed.known)
+	if (!unsqueeze || !node_is_reshape(unsqueeze) || input_list(node, 3, &listed, &ignored) ||
+	    !listed.known)
 		return false;
 	wide = facts_of(&pass->facts, node->inputs[0]);
 	amounts = facts_of(&pass->facts, node->inputs[1]);
@@ -152,7 +154,7 @@ bool sum_to_mean(struct pass *pass, struct node *node)
 	double scalar = 0, count;
 	struct tensor *x =
 		node->op == OP_DIV || node->op == OP_MUL ? scalar_operand(node, &scalar) : NULL;
-	struct node *sum = tensor_only_user(x) ? made_by(x, OP_REDUCE_SUM) : NULL;
+	struct node *sum = x && tensor_only_user(x) ? made_by(x, OP_REDUCE_SUM) : NULL;
 	struct dim each;
 	const struct facts *before, *after;
 
@@ -179,7 +181,7 @@ bool reduction_to_pool(struct pass *pass, struct node *node)
 	bool reduced[MAX_RANK];
 	struct error ignored;
 
-	if ((node->op != OP_REDUCE_MEAN && node->op != OP_REDUCE_MAX) ||
+	if (!x || (node->op != OP_REDUCE_MEAN && node->op != OP_REDUCE_MAX) ||
 	    x->dtype != DTYPE_FLOAT32 || x->shape.rank != 4 || !input_is_known(node, 1) ||
 	    !shape_elements(&x->shape) || facts_of(&pass->facts, x)->may_be_empty ||
 	    reduce_resolve(node, reduced, &ignored) || reduced[0] || !reduced[1] || !reduced[2] ||

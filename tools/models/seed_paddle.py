@@ -38,7 +38,7 @@ def recogniser_config(tokens: int) -> str:
 
 def page_inputs(paths: list[Path]) -> dict[str, Array]:
     pages = [Image.open(path).convert("RGB") for path in paths]
-    pixels = np.stack([page.resize((DETECTOR_SIDE, DETECTOR_SIDE)) for page in pages]) / 255
+    pixels = np.array([page.resize((DETECTOR_SIDE, DETECTOR_SIDE)) for page in pages]) / 255
     images = ((pixels - IMAGENET_MEAN) / IMAGENET_STD).transpose(0, 3, 1, 2)
     scales = [[DETECTOR_SIDE / page.height, DETECTOR_SIDE / page.width] for page in pages]
     return {"image": np.ascontiguousarray(images, "f4"), "scale_factor": np.array(scales, "f4")}
