@@ -9,8 +9,8 @@
 
 #define PROBABILITY_BITS 15
 #define SCORE_HEADROOM 2
-/* Room for values 128 deviations from the mean, with rounding noise at -59 dB. */
-#define LEAST_FRACTION_BITS 8
+#define LEAST_DEVIATIONS 16
+#define MOST_DEVIATIONS 128
 
 static struct tensor *add_step_output(struct emitter *emitter, struct node *node, const char *part,
 				      const struct format *format)
@@ -177,7 +177,7 @@ static struct node *add_product(struct emitter *emitter, const struct layer *lay
 		return node;
 	scores = activation_of(emitter->plan, attention->scores)->statistics;
 	score_scale =
-		fmaxf(statistics_peak(scores, SIDE_BELOW), statistics_peak(scores, SIDE_ABOVE));
+		statistics_magnitude(scores);
 	score_scale = fmax(score_scale, 1) * SCORE_HEADROOM / WIDE_MAX;
 	node_set_input(node, Q_VALUES, values);
 	attr_set_float(emitter->graph, node, "score_scale", (float)score_scale);
@@ -189,12 +189,23 @@ static struct node *add_product(struct emitter *emitter, const struct layer *lay
 	return node;
 }
 
-/* No value lies more deviations from the mean than the root of their number. */
-static int fraction_bits(int64_t count)
+/* The most deviations that a value can lie from the mean, or with headroom was seen to. */
+static double normalised_reach(const struct plan *plan, const struct node *node, int64_t count)
 {
-	int bits = count > 0 ? PROBABILITY_BITS - (int)ceil(log2((double)count + 1) / 2) : 0;
+	const struct statistics *statistics = activation_of(plan, node->outputs[0])->statistics;
+	const struct tensor *offsets = node_input(node, 2);
+	double seen = 0, certain = count > 0 ? sqrt((double)count + 1) : MOST_DEVIATIONS;
 
-	return (int)max64(bits, LEAST_FRACTION_BITS);
+	for (int i = 0; statistics && i < statistics->channels; i++) {
+		const struct tail *tails = statistics->of[i].tails;
+		double gain = fabs(channel_value(node->inputs[1], i));
+		double offset = offsets ? channel_value(offsets, i) : 0;
+		double reach = fmax(tails[SIDE_ABOVE].peak > 0 ? tails[SIDE_ABOVE].peak - offset : 0,
+				    tails[SIDE_BELOW].peak > 0 ? tails[SIDE_BELOW].peak + offset : 0);
+
+		seen = fmax(seen, gain > 0 ? reach / gain : 0);
+	}
+	return statistics ? fmin(fmax(SCORE_HEADROOM * seen, LEAST_DEVIATIONS), certain) : certain;
 }
 
 static struct node *add_norm(struct emitter *emitter, const struct layer *layer, double *unit)
@@ -209,7 +220,8 @@ static struct node *add_norm(struct emitter *emitter, const struct layer *layer,
 	int bits = PROBABILITY_BITS;
 
 	if (layer->kind == LAYER_NORM) {
-		bits = fraction_bits(groups ? UNKNOWN : last_dim(layer->input));
+		bits -= (int)fmin(ceil(log2(normalised_reach(emitter->plan, first,
+							      groups ? UNKNOWN : last_dim(layer->input)))), bits);
 		attr_set_int(graph, node, "fraction_bits", bits);
 		attr_set_int(graph, node, "centre", first->op != OP_RMS_NORMALIZATION);
 		attr_set_float(graph, node, "epsilon", attr_float(first, "epsilon", 1e-5f));

@@ -182,13 +182,24 @@ static void tie_layer(struct ties *ties, const struct layer *layer)
 		use_one_scale(plan, layer->output);
 }
 
+/* Padding that is there to lose every comparison can saturate. Other values need room. */
+static bool pads_with_new_value(const struct node *node)
+{
+	const struct node *reader = tensor_only_user(node->outputs[0]);
+
+	if (node->op != OP_PAD || pads_with_zero(node))
+		return false;
+	return !reader || reader->op != OP_MAX_POOL || !reader->on_device ||
+	       element_as_double(node->inputs[2]->dtype, node->inputs[2]->data, 0) > 0;
+}
+
 static bool is_source(const struct plan *plan, const struct tensor *tensor)
 {
 	const struct node *node = tensor->producer;
 
 	if (!made_on_device(tensor) ||
 	    !(node_is_move(node) || is_plain_maximum(plan->layer_of[node->id])) ||
-	    (node->op == OP_PAD && !pads_with_zero(node)))
+	    pads_with_new_value(node))
 		return true;
 	for (int i = 0; i < data_input_count(node); i++)
 		if (activation_of(plan, node->inputs[i])->has_own_format)

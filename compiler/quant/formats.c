@@ -5,7 +5,7 @@
 #include "compiler/quant/plan.h"
 
 /* Sixteen bits can spare some for inputs that go further than any sample did. */
-#define WIDE_HEADROOM 4
+#define WIDE_HEADROOM 2
 #define WIDE_CHANNEL_HEADROOM 8
 #define LEAST_REACH 1e-20f
 
@@ -50,18 +50,20 @@ static void gather_side(struct chooser *chooser, const struct tensor *tensor, en
 {
 	const struct plan *plan = chooser->plan;
 	const struct statistics *statistics = activation_of(plan, tensor)->statistics;
-	float peak = statistics_peak(statistics, side);
+	float furthest = 0;
 
-	if (peak == 0)
+	if (statistics_peak(statistics, side) == 0)
 		return;
 	choose_reach(plan, tensor, side, reach);
+	for (int i = 0; i < statistics->channels; i++)
+		furthest = fmaxf(furthest, reach[i]);
 	for (int i = 0; i < statistics->channels; i++) {
 		float *shared = &chooser->slots[slot_of(plan, tensor, i)].reach[side];
 		float limit = reach_limit(plan, tensor, side, i), own = reach[i];
 
 		/* A score gets its whole range, also for a class that no sample showed. */
 		if (family_of(plan, tensor)->wide)
-			own = limit <= 1 ? limit : wide_reach(own, peak);
+			own = limit <= 1 ? limit : wide_reach(own, furthest);
 		*shared = fmaxf(*shared, fminf(own, limit));
 	}
 }

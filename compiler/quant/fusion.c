@@ -75,7 +75,7 @@ static int affine_count(const struct plan *plan, const struct node *node,
 	return is_per_channel(plan, constant, input) ? (int)shape_elements(&constant->shape) : 0;
 }
 
-static double channel_value(const struct tensor *constant, int channel)
+double channel_value(const struct tensor *constant, int channel)
 {
 	return ((const float *)constant->data)[shape_elements(&constant->shape) > 1 ? channel : 0];
 }
@@ -285,7 +285,9 @@ static void start_element(struct plan *plan, struct layer *layer, struct node *n
 {
 	layer->kind = LAYER_ELEMENT;
 	layer->function = "copy";
-	if (data_input_count(node) == 2 && node->inputs[0]->data)
+	if (pointwise_input(node))
+		layer->input = pointwise_input(node);
+	else if (node->inputs[0]->data)
 		layer->input = node->inputs[1];
 	layer->argument = layer->output = layer->input;
 	if (node->op == OP_QUANTIZE_LINEAR)

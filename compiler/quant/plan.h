@@ -206,6 +206,8 @@ bool is_last_axis(const struct tensor *tensor, int64_t axis);
 
 /* fusion.c */
 int form_layers(struct plan *plan, struct error *error);
+/* Of a float constant that has one number, or one for each channel. */
+double channel_value(const struct tensor *constant, int channel);
 
 /* chain.c */
 /* A function of one element of one tensor, which is returned; else NULL. */

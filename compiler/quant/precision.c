@@ -8,22 +8,27 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "compiler/quant/tune.h"
 
-/* Signal-to-noise ratios in dB: one to reach at any price, and one to reach if it is cheap. */
-#define REQUIRED_SNR TUNE("RS", 27)
-#define DESIRED_SNR TUNE("DS", 33)
-#define SUFFICIENT_SNR TUNE("SS", 31) /* without a search */
-#define CHEAP TUNE("CH", 0.04)	      /* as a share of the cycles at 8 bits */
+/* Signal-to-noise ratios, in dB. The aim is reached at any price. */
+#define DEFAULT_AIM 26
+/* Unseen inputs fare worse than the samples, the more so the fewer those are. */
+#define ONE_SAMPLE_MARGIN 6
+/* Above the default aim: with this much to spare there is no search, and more is taken if cheap. */
+#define AMPLE_EXCESS 4
+#define CHEAP_EXCESS 7
+#define CHEAP 0.04	      /* as a share of the cycles at 8 bits */
 #define BARGAIN 0.01		      /* likewise, if all candidates were such */
 #define PREDICTION_MARGIN 0.85
+#define CLEARLY_LESS 0.8
 #define MAX_ROUNDS 5
 
 struct search {
 	struct trial *trial;
 	struct candidates candidates;
 	struct graph *graph;
-	struct distortion distortion;
+	double noise;		      /* of `graph`, at its worst gauge */
+	struct distortion distortion; /* of the latest attempt */
+	double required, ample, desired; /* noise over signal */
 	int widened; /* candidates, from the first */
 };
 
@@ -70,25 +75,36 @@ static int list_candidates(struct plan *plan, struct candidates *candidates, str
 	return 0;
 }
 
-static int rebuild(struct search *search, struct error *error)
+static int measure(struct search *search, const struct graph *graph, struct error *error)
 {
 	struct trial *trial = search->trial;
 	struct session session;
-	int status;
+	int status = session_open(&session, trial, graph, NULL, error);
 
-	graph_destroy(search->graph);
-	search->graph = NULL;
-	TRY(choose_formats(trial->plan, error));
-	TRY(emit_graph(trial->plan, &search->graph, error));
-	if (!trial->gauges || search->widened == search->candidates.count) {
-		search->distortion = (struct distortion){ 0 };
-		return 0;
-	}
-	status = session_open(&session, trial, search->graph, NULL, error);
 	if (!status)
 		status = session_measure(&session, trial->sample_count, NULL, NULL,
 					 &search->distortion, error);
 	session_close(&session);
+	return status;
+}
+
+/* A slower graph that still misses the aim is kept only if it is clearly better. */
+static int rebuild(struct search *search, struct error *error)
+{
+	struct graph *graph, *loser;
+	int status;
+
+	TRY(choose_formats(search->trial->plan, error));
+	TRY(emit_graph(search->trial->plan, &graph, error));
+	status = search->trial->gauges ? measure(search, graph, error) : 0;
+	loser = graph;
+	if (!search->graph ||
+	    search->distortion.worst <= fmax(search->required, search->noise * CLEARLY_LESS)) {
+		loser = search->graph;
+		search->graph = graph;
+		search->noise = search->distortion.worst;
+	}
+	graph_destroy(loser);
 	return status;
 }
 
@@ -116,10 +132,10 @@ static void widen(struct search *search, double *budget)
 	for (int i = 0; i < candidates->count; i++)
 		remaining += *candidates->items[i].wide ? 0 : candidates->items[i].error;
 	gain = remaining > 0 ? search->distortion.worst / remaining : 0;
-	if (search->distortion.worst > noise_ratio(REQUIRED_SNR))
+	if (search->distortion.worst > search->required)
 		gain /= PREDICTION_MARGIN;
-	while (gain * remaining > noise_ratio(DESIRED_SNR)) {
-		bool required = gain * remaining > noise_ratio(REQUIRED_SNR);
+	while (gain * remaining > search->desired) {
+		bool required = gain * remaining > search->required;
 		struct candidate *best = best_buy(candidates, required ? INFINITY : *budget);
 
 		if (!best)
@@ -129,6 +145,13 @@ static void widen(struct search *search, double *budget)
 		*budget -= best->cycles;
 		search->widened++;
 	}
+}
+
+static void widen_all(struct search *search)
+{
+	for (int i = 0; i < search->candidates.count; i++)
+		*search->candidates.items[i].wide = true;
+	search->widened = search->candidates.count;
 }
 
 /* Such as the vectors of a squeeze-and-excite block: not worth measuring. */
@@ -152,24 +175,22 @@ static int refine(struct search *search, struct error *error)
 	if (search->trial->gauges)
 		take_bargains(search);
 	TRY(rebuild(search, error));
-	TRACE("8 bits: %.1f dB, %.0f cycles, %d candidates", -10 * log10(search->distortion.worst),
-	      search->candidates.cycles, search->candidates.count);
-	if (search->distortion.worst <= noise_ratio(SUFFICIENT_SNR))
+	if (search->distortion.worst <= search->ample)
 		return 0;
 	TRY(measure_sensitivity(search->trial, &search->candidates, error));
-	TRACE_CANDIDATES(search);
 	budget = CHEAP * search->candidates.cycles;
 	for (int round = 0; round < MAX_ROUNDS; round++) {
 		int before = search->widened;
 
 		widen(search, &budget);
+		/* The estimates have misled so far, so the last attempt does without them. */
+		if (round == MAX_ROUNDS - 1)
+			widen_all(search);
 		if (search->widened == before)
 			break;
 		TRY(rebuild(search, error));
 		estimate_cycles(search->trial, &search->candidates);
-		TRACE("%d wide: %.1f dB, %.0f cycles", search->widened,
-		      -10 * log10(search->distortion.worst), search->candidates.cycles);
-		if (search->distortion.worst <= noise_ratio(REQUIRED_SNR))
+		if (search->distortion.worst <= search->required)
 			break;
 	}
 	return 0;
@@ -177,7 +198,14 @@ static int refine(struct search *search, struct error *error)
 
 int choose_precision(struct trial *trial, struct graph **result, struct error *error)
 {
-	struct search search = { .trial = trial };
+	const struct calibration *calibration = trial->calibration;
+	bool given = calibration && calibration->snr > 0;
+	double aim = given ? calibration->snr :
+			     DEFAULT_AIM + ONE_SAMPLE_MARGIN / sqrt(calibration ? calibration->count : 1);
+	struct search search = { .trial = trial,
+				 .required = noise_ratio(aim),
+				 .ample = noise_ratio(aim + (given ? 0 : AMPLE_EXCESS)),
+				 .desired = noise_ratio(aim + (given ? 0 : CHEAP_EXCESS)) };
 	int status = refine(&search, error);
 
 	if (status)

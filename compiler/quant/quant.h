@@ -10,6 +10,8 @@ struct calibration {
 	void *user;
 	/* Fills in a value for each input of the graph, valid until the next call. */
 	int (*fetch)(void *user, int index, struct value *inputs, struct error *error);
+	/* In dB, what the outputs must reach on the samples; 0 leaves that to the quantiser. */
+	double snr;
 	/* Optional. */
 	void (*progress)(void *user, const char *stage, int done, int total);
 };

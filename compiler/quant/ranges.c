@@ -12,13 +12,13 @@
 
 #include "compiler/base/util.h"
 #include "compiler/quant/plan.h"
-#include "compiler/quant/tune.h"
 
 /* An extreme takes its neighbours along, and their errors, unlike rounding's, do not average out.
  */
-#define CLIPPING_WEIGHT TUNE("CT", 30)
-#define LEAST_ACTIVITY TUNE("LA", 0.1)
-#define UNSEEN_HEADROOM TUNE("HR", 0.7)
+#define CLIPPING_WEIGHT 30
+#define LEAST_ACTIVITY 0.1
+/* Added to the headroom for one sample, and less for more. */
+#define UNSEEN_HEADROOM 0.7
 #define LEAST_SHARE (1.0 / 4096)
 #define LEAST_WEIGHT 1e-200
 
@@ -93,7 +93,7 @@ static double expected_error(const struct ranger *ranger, struct margin margin)
 static struct margin best_margin(const struct ranger *ranger)
 {
 	static const double headrooms[] = { 1, 1.15, 1.4, 2 };
-	static const double insurances[] = { INFINITY, 16, 4, 2, 1, 0.5, 0.25 };
+	static const double insurances[] = { INFINITY, 16, 4, 2, 1 };
 	/* One sample has nothing to be held against. */
 	struct margin best = { 1.25, 2 };
 	double least = INFINITY;
@@ -109,7 +109,7 @@ static struct margin best_margin(const struct ranger *ranger)
 			};
 			double error = expected_error(ranger, margin);
 
-			if (error < least && margin.insurance >= TUNE("IN", 0.9)) {
+			if (error < least ) {
 				least = error;
 				best = margin;
 			}

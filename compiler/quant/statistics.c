@@ -128,3 +128,8 @@ float statistics_peak(const struct statistics *statistics, enum side side)
 {
 	return statistics->tails[side].peak;
 }
+
+float statistics_magnitude(const struct statistics *statistics)
+{
+	return fmaxf(statistics->tails[SIDE_BELOW].peak, statistics->tails[SIDE_ABOVE].peak);
+}

@@ -40,5 +40,7 @@ double statistics_mean_square(const struct statistics *statistics, int64_t chann
 double statistics_activity(const struct statistics *statistics, int64_t channel);
 /* The furthest that any channel reached. */
 float statistics_peak(const struct statistics *statistics, enum side side);
+/* On either side. */
+float statistics_magnitude(const struct statistics *statistics);
 
 #endif

@@ -14,6 +14,7 @@
 #define LOGIT_REACH 8.0
 #define TRIM_ROUNDS 3
 #define STRAIGHT (1.0 / 256) /* of the largest bow */
+#define COARSEST 0.02 /* error, as a share of the largest result */
 #define MOST_GATE 4
 #define LEAST_ARGUMENT_SHARE (1.0f / 256)
 
@@ -196,8 +197,7 @@ static bool scale_argument(struct plan *plan, const struct layer *layer, struct 
 {
 	const struct statistics *statistics = activation_of(plan, layer->argument)->statistics;
 	float *scales = arena_alloc(&plan->arena, statistics->channels, sizeof(*scales));
-	float whole = fmaxf(statistics_peak(statistics, SIDE_BELOW),
-			    statistics_peak(statistics, SIDE_ABOVE));
+	float whole = statistics_magnitude(statistics);
 
 	for (int i = 0; scales && i < statistics->channels; i++) {
 		const struct tail *tails = statistics->of[i].tails;
@@ -209,11 +209,10 @@ static bool scale_argument(struct plan *plan, const struct layer *layer, struct 
 	return scales;
 }
 
-/* The sampler holds the plain table's points. */
 static int make_gate(struct plan *plan, struct layer *layer, struct sampler *sampler,
-		     struct domain domain, struct error *error)
+		     struct domain domain, double noise, struct error *error)
 {
-	struct gate gate = { .noise = table_noise(layer->table, sampler->values) };
+	struct gate gate = { .noise = noise };
 	float at_zero = 0;
 
 	TRY(chain_evaluate(plan, layer, &at_zero, 1, error));
@@ -253,6 +252,13 @@ static int make_exact_table(struct sampler *sampler, const struct format *format
 	return 0;
 }
 
+static bool is_too_coarse(const struct statistics *result, double noise)
+{
+	double peak = statistics_magnitude(result);
+
+	return peak > 0 && sqrt(noise) > COARSEST * fmax(peak, 1);
+}
+
 static int make_table(struct plan *plan, struct layer *layer, struct error *error)
 {
 	struct interval range = { -UNCALIBRATED_REACH, UNCALIBRATED_REACH };
@@ -261,6 +267,7 @@ static int make_table(struct plan *plan, struct layer *layer, struct error *erro
 	bool calibrated = !activation_of(plan, layer->output)->has_own_format;
 	struct domain whole = { range.low, range.high > range.low ? range.high : 1 }, domain;
 	struct sampler sampler = { .plan = plan, .layer = layer };
+	double noise;
 
 	known_range(plan, layer->output, RESULT_HEADROOM, &sampler.limits);
 	if (argument->has_own_format && argument->format.dtype == DTYPE_UINT8)
@@ -280,9 +287,15 @@ static int make_table(struct plan *plan, struct layer *layer, struct error *erro
 			    "find one");
 	place_knots(layer->table, domain, addend_reach(plan, layer));
 	TRY(fill(&sampler, layer->table, error));
-	return calibrated && argument->statistics && range.high > range.low
-		       ? make_gate(plan, layer, &sampler, whole, error)
-		       : 0;
+	if (!calibrated || !argument->statistics || range.high <= range.low)
+		return 0;
+	noise = table_noise(layer->table, sampler.values);
+	TRY(make_gate(plan, layer, &sampler, whole, noise, error));
+	if (!layer->gate && is_too_coarse(activation_of(plan, layer->output)->statistics, noise))
+		for (int i = 0; i < layer->chain_length; i++)
+			send_to_cpu(plan, layer->chain[i],
+				    "its function is too steep for a table; clamp its input away from the pole");
+	return 0;
 }
 
 int make_tables(struct plan *plan, struct error *error)

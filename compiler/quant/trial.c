@@ -10,7 +10,7 @@
 #define MAX_HELD_BYTES ((int64_t)64 << 20)
 
 struct pass {
-	struct trial *trial;
+	const struct session *session;
 	int held; /* the sample's place among the held ones, or -1 */
 	observer_fn disturb;
 	void *user;
@@ -59,6 +59,11 @@ static bool is_abrupt(const struct plan *plan, const struct node *node)
 	return false;
 }
 
+static bool is_within_attention(const struct plan *plan, const struct node *node)
+{
+	return node->on_device && plan->layer_of[node->id]->kind == LAYER_ATTENTION;
+}
+
 /* `noisy` marks the tensors that follow smoothly from the device's results. */
 static void place_gauges(struct trial *trial, bool *noisy)
 {
@@ -69,7 +74,8 @@ static void place_gauges(struct trial *trial, bool *noisy)
 			if (!node->inputs[i] || !noisy[node->inputs[i]->id])
 				continue;
 			reached = true;
-			if (abrupt)
+			/* A confident softmax hides noise that would overturn a closer call. */
+			if (abrupt || (node->op == OP_SOFTMAX && !is_within_attention(trial->plan, node)))
 				add_gauge(trial, node->inputs[i]);
 		}
 		for (int i = 0; reached && !abrupt && i < node->output_count; i++) {
@@ -84,6 +90,40 @@ static void place_gauges(struct trial *trial, bool *noisy)
 	}
 }
 
+/* Makes the gauges the graph's only outputs. */
+static void attach_gauges(struct session *session, bool *seen)
+{
+	struct graph *graph = session->graph;
+
+	vector_for_each(port, &graph->outputs)
+		port->tensor->is_output = false;
+	graph->outputs.count = 0;
+	for_each_gauge(gauge, session->trial) {
+		struct tensor *tensor = graph->tensors.items[gauge->tensor_id];
+
+		if (!tensor)
+			tensor = graph_find_tensor(
+				graph, session->trial->plan->graph->tensors.items[gauge->tensor_id]->name);
+		if (!tensor)
+			continue;
+		session->gauge_of[tensor->id] = gauge;
+		seen[tensor->id] = true;
+		graph_add_output(graph, tensor->name, tensor);
+	}
+}
+
+/* Outputs stay in memory, so of the watched tensors only the last become ones. */
+static void drop_unseen(struct graph *graph, const bool *seen)
+{
+	for (struct node *node = graph->last; node; node = node->prev) {
+		for (int i = 0; i < node->output_count; i++)
+			if (node->outputs[i] && seen[node->outputs[i]->id] && !node_is_needed(node))
+				graph_add_output(graph, node->outputs[i]->name, node->outputs[i]);
+		if (!node_is_needed(node))
+			graph_remove_node(graph, node);
+	}
+}
+
 int session_open(struct session *session, struct trial *trial, const struct graph *graph,
 		 const bool *watched, struct error *error)
 {
@@ -93,28 +133,15 @@ int session_open(struct session *session, struct trial *trial, const struct grap
 
 	*session = (struct session){ .trial = trial, .graph = cut };
 	TRY(graph_check_memory(cut, error));
-	seen = arena_alloc(&cut->arena, cut->tensors.count, sizeof(*seen));
+	seen = watched ? arena_copy(&cut->arena, watched, cut->tensors.count, sizeof(*seen)) :
+			 arena_alloc(&cut->arena, cut->tensors.count, sizeof(*seen));
+	session->gauge_of = arena_alloc(&cut->arena, cut->tensors.count, sizeof(struct gauge *));
 	TRY(graph_check_memory(cut, error));
-	vector_for_each(port, &cut->outputs)
-		port->tensor->is_output = false;
-	cut->outputs.count = 0;
-	for (size_t id = 0; id < trial->plan->graph->tensors.count; id++) {
-		struct tensor *tensor = cut->tensors.items[id];
-
-		seen[id] = tensor && (trial->gauge_of[id] || (watched && watched[id]));
-		/* Outputs stay in memory, so only the ends of the watched part become ones. */
-		if (seen[id] && trial->gauge_of[id])
-			graph_add_output(cut, tensor->name, tensor);
-	}
-	for (struct node *node = cut->last; node; node = node->prev) {
-		/* The plan's graph has its placement already, but is still all float. */
+	/* The plan's graph has its placement already, but is still all float. */
+	for_each_node(node, cut)
 		node->on_device &= graph != trial->plan->graph;
-		for (int i = 0; i < node->output_count; i++)
-			if (node->outputs[i] && seen[node->outputs[i]->id] && !node_is_needed(node))
-				graph_add_output(cut, node->outputs[i]->name, node->outputs[i]);
-		if (!node_is_needed(node))
-			graph_remove_node(cut, node);
-	}
+	attach_gauges(session, seen);
+	drop_unseen(cut, seen);
 	TRY(graph_check_memory(cut, error));
 	return evaluator->open(evaluator->context, cut, seen, &session->evaluation, error);
 }
@@ -126,22 +153,20 @@ void session_close(struct session *session)
 	graph_destroy(session->graph);
 }
 
-static struct gauge *gauge_at(const struct trial *trial, int tensor_id)
+/* Of the error in `actual`, or of `expected` itself. What is not finite there is left out. */
+static double energy(const struct value *expected, const struct value *actual,
+		     const struct quant *quant)
 {
-	return (size_t)tensor_id < trial->plan->graph->tensors.count ? trial->gauge_of[tensor_id] :
-								       NULL;
-}
-
-/* Of the difference, or of `a` alone if `b` is NULL. What is not finite in `a` is left out. */
-static double energy(const float *a, const float *b, int64_t count)
-{
+	const float *values = expected->data;
 	double sum = 0;
 
-	for (int64_t i = 0; i < count; i++) {
-		double difference = b ? a[i] - b[i] : a[i];
+	for (int64_t i = 0, count = shape_elements(&expected->shape); i < count; i++) {
+		double real = actual ? element_as_double(actual->dtype, actual->data, i) : 0;
 
-		if (isfinite(a[i]))
-			sum += difference * difference;
+		if (actual && quant->count)
+			real = (real - quant->zero_point) * quant->scales[i % quant->count];
+		if (isfinite(values[i]))
+			sum += (values[i] - real) * (values[i] - real);
 	}
 	return sum;
 }
@@ -149,14 +174,14 @@ static double energy(const float *a, const float *b, int64_t count)
 static int compare(void *user, int tensor_id, struct value *value, struct error *error)
 {
 	const struct pass *pass = user;
-	struct gauge *gauge = gauge_at(pass->trial, tensor_id);
+	struct gauge *gauge = pass->session->gauge_of[tensor_id];
 
 	if (pass->disturb)
 		TRY(pass->disturb(pass->user, tensor_id, value, error));
 	if (gauge && gauge->expected[pass->held].data &&
 	    shape_equal(&value->shape, &gauge->expected[pass->held].shape))
-		gauge->noise += energy(gauge->expected[pass->held].data, value->data,
-				       shape_elements(&value->shape));
+		gauge->noise += energy(&gauge->expected[pass->held], value,
+				       &pass->session->graph->tensors.items[tensor_id]->quant);
 	return 0;
 }
 
@@ -182,7 +207,7 @@ int session_measure(struct session *session, int samples, observer_fn disturb, v
 		    struct distortion *distortion, struct error *error)
 {
 	struct trial *trial = session->trial;
-	struct pass pass = { trial, 0, disturb, user };
+	struct pass pass = { session, 0, disturb, user };
 
 	for_each_gauge(gauge, trial)
 		gauge->noise = 0;
@@ -202,17 +227,18 @@ int session_measure(struct session *session, int samples, observer_fn disturb, v
 static int record(void *user, int tensor_id, struct value *value, struct error *error)
 {
 	const struct pass *pass = user;
-	struct plan *plan = pass->trial->plan;
-	struct gauge *gauge = gauge_at(pass->trial, tensor_id);
+	struct trial *trial = pass->session->trial;
+	struct plan *plan = trial->plan;
+	struct gauge *gauge = trial->gauge_of[tensor_id];
 	struct statistics *statistics = plan->activations[tensor_id].statistics;
 	int64_t count = shape_elements(&value->shape);
 
-	pass->trial->elements[tensor_id] = count;
+	trial->elements[tensor_id] = count;
 	if (statistics)
 		statistics_add(statistics, value->data, count);
 	if (gauge && pass->held >= 0) {
 		gauge->expected[pass->held] = copy_value(&plan->arena, *value);
-		gauge->signal += energy(value->data, NULL, count);
+		gauge->signal += energy(value, NULL, NULL);
 	}
 	return plan->arena.failed ? fail_no_memory(error) : 0;
 }
@@ -245,6 +271,12 @@ static void choose_watched(struct plan *plan, bool *watched)
 	for_each_layer(layer, plan) {
 		if (layer->kind == LAYER_MOVE)
 			continue;
+		/* For their sizes alone. */
+		watched[layer->input->id] = watched[layer->output->id] = true;
+		if (layer->kind == LAYER_POOL)
+			continue;
+		if (layer->kind == LAYER_NORM)
+			watch(plan, layer->first->outputs[0], watched);
 		watch(plan, layer->input, watched);
 		watch(plan, layer->operand, watched);
 		watch(plan, layer->attention.scores, watched);
@@ -280,7 +312,7 @@ static int run_samples(struct session *session, struct value *inputs, struct err
 {
 	struct trial *trial = session->trial;
 	const struct calibration *calibration = trial->calibration;
-	struct pass pass = { .trial = trial };
+	struct pass pass = { .session = session };
 	int64_t bytes = 0;
 
 	for (int index = 0; index < calibration->count; index++) {

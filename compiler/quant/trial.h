@@ -34,6 +34,7 @@ struct session {
 	struct trial *trial;
 	struct graph *graph;
 	struct evaluation *evaluation;
+	struct gauge **gauge_of; /* by the id of the tensor, or of its integer twin */
 };
 
 /* Noise over signal, in energy. */
@@ -45,7 +46,7 @@ struct distortion {
 void measure_constants(struct plan *plan);
 int calibrate(struct trial *trial, struct error *error);
 
-/* `watched` is by the plan's tensor ids, and may be NULL. Close the session even on failure. */
+/* `watched` is by tensor id, and may be NULL. Close the session even on failure. */
 int session_open(struct session *session, struct trial *trial, const struct graph *graph,
 		 const bool *watched, struct error *error);
 /* Runs the first held samples. `disturb` is optional, and sees a tensor before any gauge does. */

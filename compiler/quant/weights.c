@@ -6,12 +6,11 @@
 
 #include "compiler/base/util.h"
 #include "compiler/quant/plan.h"
-#include "compiler/quant/tune.h"
 
 #define NARROW_WEIGHT_MAX 127
-#define WIDE_WEIGHT_MAX 4095 /* more bits would add nothing beside the activations' noise */
+#define WIDE_WEIGHT_MAX 32767
 /* Between the pixels under one kernel, so that their weights' errors add up or cancel. */
-#define TAP_CORRELATION TUNE("TC", 0.7f)
+#define TAP_CORRELATION 0.7f
 /* A short row's errors vary enough with its step to be worth a search. */
 #define SHORT_ROW 64
 #define STEP_TRIALS 32

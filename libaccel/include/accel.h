@@ -340,6 +340,8 @@ typedef struct accel_compile_options {
 	const char *target; /* "odpu-2048" (or NULL), "odpu-256", or "cpu" to stay in float */
 	const accel_samples *calibration; /* needed to quantise a float model */
 	const char *metadata; /* any text to store, such as labels; NULL keeps the model's */
+/* In dB: 16-bit numbers are used until the outputs reach this on the samples. 0: default. */
+	double snr;
 } accel_compile_options;
 
 /*

@@ -58,6 +58,7 @@ static int choose_graph(struct compilation *job, struct error *error)
 			"a float model needs calibration data to be compiled for %s; give some "
 			"typical inputs (--calibrate), or use the target 'cpu'",
 			job->config->name);
+	calibration.snr = job->options.snr;
 	TRY(model_quantise(original, calibration.count ? &calibration : NULL, job->model->threads,
 			   &job->quantised, error));
 	job->file.graph = job->quantised;
@@ -70,6 +71,8 @@ static int compile(struct compilation *job, const accel_compile_options *given, 
 	accel_compile_options *options = &job->options;
 
 	TRY(api_read_struct(options, sizeof(*options), given, "accel_compile_options", error));
+	if (!(options->snr >= 0))
+		return invalid_argument(error, "the SNR to reach cannot be negative");
 	job->file = job->model->file;
 	job->file.programs.count = 0;
 	job->file.target = options->target ? options->target : isa_target(0)->name;

@@ -81,6 +81,11 @@ def split_and_swap(n):
     return n.conv(n("Concat", second, n("Relu", first), axis=1))
 
 
+def padded_for_a_maximum(n):
+    padded = n("Pad", n.conv(), ints(0, 0, 0, 0, 0, 0, 3, 3), f32(-np.inf))
+    return n("MaxPool", n("Identity", padded), kernel_shape=[4, 4])
+
+
 def resize(n, mode):
     return n.conv(n("Resize", n.conv(), "", np.array([1, 1, 2, 1.5], f32), mode=mode))
 
@@ -101,6 +106,8 @@ GRAPHS = {
     "max-and-min": (lambda n: n("Min", n("Max", n.conv(), n.x), n.normal(CHANNELS, 1, 1)), 3),
     "constant-map": (lambda n: n("Mul", n("Add", n.conv(), n.normal(10, 12)), n.normal(12)), 2),
     "divided-by-channel": (lambda n: n("Div", n("Relu", n.conv()), n.positive(8, 1, 1)), 2),
+    
+    "exponent-alone": (lambda n: n("Pow", f32(2), n.x), 1),
     "root": (lambda n: n("Sqrt", n("Abs", n.conv())), 1),
     "depthwise": (lambda n: n.conv(n.conv(), depth=1, group=CHANNELS), 2),
     "depthwise-doubled": (lambda n: n.conv(n.conv(), 16, depth=1, group=CHANNELS), 2),
@@ -137,6 +144,7 @@ GRAPHS = {
         lambda n: n.conv(n("Pad", n.conv(), ints(0, 0, 1, 1, 0, 0, 1, 1), mode="reflect")),
         2,
     ),
+    "padded-for-a-maximum": (padded_for_a_maximum, 2),
     "nearest": (lambda n: resize(n, "nearest"), 2),
     "bilinear": (lambda n: resize(n, "linear"), 2),
     "class-token": (lambda n: n.dense(n("Concat", n.normal(2, 1, 8), n.tokens(), axis=1)), 2),
@@ -186,6 +194,7 @@ def test_graph_runs_wholly_on_the_device(accel, rng, name):
         (lambda n: resize(n, "cubic"), "Resize", "nearest or linear"),
         (lambda n: n("Relu", n("Floor", n.conv())), "Relu", "too light"),
         (lambda n: n("Log", n("Relu", n.conv())), "Log", "infinities"),
+        (lambda n: n("Reciprocal", n.conv()), "Reciprocal", "too steep"),
     ],
 )
 def test_a_cpu_node_says_why(accel, rng, build, op, reason):
@@ -226,6 +235,35 @@ def test_sixteen_bits_go_where_eight_lose_the_signal(accel, rng):
     assert_snr(
         run_onnxruntime(model, unseen), accel.run(accel.compile(model, calibration), unseen), 25
     )
+
+
+def test_a_faint_channel_survives_a_shared_table(accel, rng):
+    net = Net()
+    gains = np.logspace(-2.5, 1.5, CHANNELS, dtype=f32)
+    x = net.conv(gains=gains)
+    model = net.model(net.conv(net("Mul", x, net("Sigmoid", x)), depth=1, group=8, gains=1 / gains))
+    unseen, *calibration = samples(rng, 9)
+    compiled = accel.compile(model, calibration)
+    assert_snr(run_onnxruntime(model, unseen), accel.run(compiled, unseen), 28)
+
+
+def test_the_snr_option_trades_cycles_for_accuracy(accel, rng):
+    shape = (1, CHANNELS, 40, 40)
+    net = Net(shape)
+    model = net.model(net.conv(net("Relu", net.conv(net("Relu", net.conv())))))
+    unseen, *calibration = samples(rng, 5, shape)
+    fast, exact = (accel.compile(model, calibration, "--snr", aim) for aim in (10, 60))
+    assert_snr(run_onnxruntime(model, unseen), accel.run(exact, unseen), 57)
+    assert accel.inspect(fast)["cycles"] < accel.inspect(exact)["cycles"]
+
+
+def test_a_score_can_reach_one_though_no_sample_came_near(accel):
+    net = Net()
+    model = net.model(net("Sigmoid", net("Conv", net.x, np.ones((1, 8, 1, 1), f32), f32([-16]))))
+    together = np.full(SHAPE, 3, f32)
+    cancelling = together * f32([1, -1] * 4).reshape(-1, 1, 1)
+    compiled = accel.compile(model, [{"x": cancelling}, {"x": -cancelling}])
+    assert accel.run(compiled, {"x": together})[0].min() > 0.99
 
 
 @pytest.mark.parametrize(

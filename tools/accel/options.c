@@ -20,6 +20,7 @@ static const struct option_info {
 			       "typical inputs: an image, .npy or .npz file, or a folder" },
 	[OPTION_INPUTS] = { "inputs", "PATH", "an image, .npy or .npz file, or a folder" },
 	[OPTION_MAX_SAMPLES] = { "max-samples", "N", "use only N of them, evenly spread" },
+	[OPTION_SNR] = { "snr", "DB", "use 16 bits until the outputs are this exact (default 27 to 32)" },
 	[OPTION_TARGET] = { "target", "odpu-2048|odpu-256|cpu",
 			    "the device (default odpu-2048); cpu stays in float" },
 	[OPTION_INPUT] = { "input", "NAME=FILE", "an input, from a .npy or .npz file or an image" },
@@ -200,6 +201,10 @@ static accel_status set_option(struct options *options, enum option_id id, const
 		break;
 	case OPTION_TOP:
 		return parse_count(value, 1, &options->top, error);
+	case OPTION_SNR:
+		if (!parse_numbers(value, &options->snr, 1) || options->snr <= 0)
+			return fail(error, "expected a positive number of decibels, such as 30");
+		break;
 	case OPTION_THRESHOLD:
 		if (!parse_numbers(value, &options->threshold, 1))
 			return fail(error, "expected a number, such as 0.5");

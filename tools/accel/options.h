@@ -10,6 +10,7 @@ enum option_id {
 	OPTION_CALIBRATE,
 	OPTION_INPUTS,
 	OPTION_MAX_SAMPLES,
+	OPTION_SNR,
 	OPTION_TARGET,
 	OPTION_INPUT,
 	OPTION_OUT_DIR,
@@ -64,7 +65,7 @@ struct options {
 	accel_input_shape *shapes; /* as many as shape_names */
 	accel_preprocessing preprocessing;
 	int max_samples, top, boxes, seed, runs, threads;
-	float threshold;
+	float threshold, snr;
 };
 
 /* argv[0] is the command's name. */

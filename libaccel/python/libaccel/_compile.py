@@ -68,6 +68,7 @@ def compile(
     resize: Literal["stretch", "crop", "letterbox"] = "stretch",
     anchor: Literal["centre", "top-left"] = "centre",
     fill: int | Sequence[int] = 0,
+    snr: float = 0,
     threads: int = 0,
 ) -> None:
     """Writes a compiled model, as `accel compile` does.
@@ -97,7 +98,7 @@ def compile(
     )
     opened = Model(model, model_options)
     source = Calibration(opened, calibration)
-    options = sized(CompileOptions, target=target.encode())
+    options = sized(CompileOptions, target=target.encode(), snr=snr)
     if source.samples:
         options.calibration = pointer(
             sized(Samples, fetch=Fetch(source.fetch), count=len(source.samples))

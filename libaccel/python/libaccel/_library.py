@@ -89,6 +89,7 @@ class CompileOptions(ctypes.Structure):
         ("target", c_char_p),
         ("calibration", POINTER(Samples)),
         ("metadata", c_char_p),
+        ("snr", ctypes.c_double),
     )
 
 
