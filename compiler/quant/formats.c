@@ -40,6 +40,13 @@ struct interval format_steps(const struct format *format)
 	return (struct interval){ -zero_point, NARROW_MAX - zero_point };
 }
 
+double format_reach(const struct format *format, int64_t channel)
+{
+	struct interval steps = format_steps(format);
+
+	return fmaxf(-steps.low, steps.high) * format_scale(format, channel);
+}
+
 float wide_reach(float channel, float tensor)
 {
 	return fminf(WIDE_CHANNEL_HEADROOM * channel, WIDE_HEADROOM * tensor);

@@ -5,6 +5,9 @@
 
 #include "compiler/quant/plan.h"
 
+static const char no_scale[] =
+	"the model gives no scale for one of its tensors; compile with --calibrate to find one";
+
 bool graph_has_own_scales(const struct graph *graph)
 {
 	for_each_node(node, graph) {
@@ -83,6 +86,12 @@ static const struct format *common_input_format(const struct plan *plan, const s
 	return format;
 }
 
+static void pass_format_on(struct plan *plan, const struct layer *layer)
+{
+	for (int i = 0; only_selects(layer) && i < layer->last->output_count; i++)
+		adopt(plan, layer->last->outputs[i], common_input_format(plan, layer));
+}
+
 static void spread_forwards(struct plan *plan)
 {
 	for_each_node(node, plan->graph) {
@@ -94,10 +103,8 @@ static void spread_forwards(struct plan *plan)
 			adopt(plan, node->outputs[0], &format);
 		if (node->op == OP_TRANSPOSE)
 			adopt(plan, node->outputs[0], own_format(plan, node->inputs[0]));
-		if (!layer || layer->last != node || !only_selects(layer))
-			continue;
-		for (int i = 0; i < node->output_count; i++)
-			adopt(plan, node->outputs[i], common_input_format(plan, layer));
+		if (layer && layer->last == node)
+			pass_format_on(plan, layer);
 	}
 }
 
@@ -127,11 +134,100 @@ static bool lacks_format(const struct plan *plan, const struct tensor *tensor)
 	return !tensor->data && !own_format(plan, tensor);
 }
 
+/* The largest magnitude that a tensor can have; infinite if nothing limits it. */
+static double certain_reach(const struct plan *plan, const struct tensor *tensor)
+{
+	const struct format *format = own_format(plan, tensor);
+	double reach = 0;
+
+	if (format)
+		return format_reach(format, 0);
+	if (!is_float_constant(tensor))
+		return INFINITY;
+	for (int64_t i = 0, count = shape_elements(&tensor->shape); i < count; i++)
+		reach = fmax(reach, fabsf(((const float *)tensor->data)[i]));
+	return reach;
+}
+
+static double filter_gain(const struct filter *filter, int64_t channel)
+{
+	const float *weights = filter_weights(filter, channel);
+	double sum = 0;
+
+	for (int64_t i = 0; i < filter->extent.depth; i++)
+		for (int64_t tap = 0; tap < filter->extent.rows * filter->extent.columns; tap++)
+			sum += fabsf(weights[i * filter->depth_stride + tap]);
+	return sum;
+}
+
+static double layer_reach(const struct plan *plan, const struct layer *layer)
+{
+	bool filters = layer->kind == LAYER_FILTER;
+	double core = certain_reach(plan, layer->input), reach = 0;
+	double addend = layer->addend ? certain_reach(plan, layer->addend) : 0;
+
+	if (layer->kind == LAYER_SOFTMAX)
+		core = isfinite(core) ? 1 : core;
+	else if (layer->first->op == OP_MUL && layer->operand)
+		core *= certain_reach(plan, layer->operand);
+	else if (layer->operand || layer->kind == LAYER_NORM)
+		return INFINITY;
+	for (int i = 1; layer->first->op == OP_CONCAT && i < layer->first->input_count; i++)
+		core = fmax(core, certain_reach(plan, layer->first->inputs[i]));
+	if (!isfinite(core + addend))
+		return INFINITY;
+	for (int64_t i = 0; i < (filters ? filter_channels(&layer->filter) : layer->affine_count);
+	     i++) {
+		const struct channel_affine *affine = layer_affine(layer, i);
+
+		reach = fmax(reach, fabs(affine->gain) * core *
+						    (filters ? filter_gain(&layer->filter, i) : 1) +
+					    fabs(affine->offset) +
+					    fabs(affine->addend_gain) * addend);
+	}
+	return fmin(reach, fmaxf(-layer->clamp.low, layer->clamp.high));
+}
+
+/*
+ * Some exporters round only the inputs of convolutions. What lies between gets 16 bits for its
+ * worst case, which leaves more than 8 for what really occurs if the worst cases do not compound.
+ */
+static void bound_missing_formats(struct plan *plan)
+{
+	for_each_layer(layer, plan)
+	{
+		const struct activation *input = activation_of(plan, layer->input);
+		struct activation *output = activation_of(plan, layer->output);
+		bool multiplies = layer->kind == LAYER_FILTER || layer->operand;
+		float scale;
+
+		pass_format_on(plan, layer);
+		if (output->has_own_format) {
+			output->is_worst_case = only_selects(layer) && input->is_worst_case &&
+						layer->last->op != OP_QUANTIZE_LINEAR;
+			continue;
+		}
+		if (layer->needs_table)
+			send_to_cpu(plan, layer->chain[0], no_scale);
+		scale = (float)(layer_reach(plan, layer) / WIDE_MAX);
+		if (!isnormal(scale) || (multiplies && input->is_worst_case) ||
+		    layer->last->output_count > 1)
+			continue;
+		output->is_worst_case = true;
+		adopt(plan, layer->output,
+		      &(struct format){
+			      DTYPE_INT16,
+			      { 1, arena_copy(&plan->arena, &scale, 1, sizeof(scale)), 0 } });
+		if (plan->arena.failed)
+			return;
+	}
+}
+
 void require_own_formats(struct plan *plan)
 {
-	static const char reason[] = "the model gives no scale for one of its tensors; "
-				     "compile with --calibrate to find one";
-
+	bound_missing_formats(plan);
+	if (plan->stale)
+		return;
 	for_each_node(node, plan->graph) {
 		const struct layer *layer = plan->layer_of[node->id];
 		const struct tensor *reads[LAYER_MAX_READS];
@@ -146,6 +242,6 @@ void require_own_formats(struct plan *plan)
 			lacking |= lacks_format(plan, node->inputs[i]);
 		/* The rounding that ends a layer can still be the way onto the device. */
 		if (lacking && node->op != OP_QUANTIZE_LINEAR)
-			send_to_cpu(plan, node, reason);
+			send_to_cpu(plan, node, no_scale);
 	}
 }

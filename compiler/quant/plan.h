@@ -36,7 +36,8 @@ struct activation {
 	int channels;	     /* the length of the last axis; 1 if that is unknown */
 	bool on_device;	     /* a layer reads or writes it */
 	bool is_source;	     /* rounded afresh, not moved from another device tensor */
-	bool has_own_format; /* given by the model */
+	bool has_own_format; /* given by the model, or by what its formats allow at worst */
+	bool is_worst_case;
 	struct format format;
 	struct interval bounds; /* that hold for any input */
 	struct statistics *statistics;
@@ -225,7 +226,7 @@ float table_peak(const struct table *table);
 /* The format that a QuantizeLinear or DequantizeLinear states, if the device has it. */
 bool stated_format(const struct node *node, struct format *format);
 void adopt_own_formats(struct plan *plan);
-/* Sends to the CPU whatever would need calibration. */
+/* Without calibration: bounds what the model leaves open, or sends it to the CPU. */
 void require_own_formats(struct plan *plan);
 
 /* families.c */
@@ -251,6 +252,8 @@ double noise_weight(const struct plan *plan, const struct tensor *tensor, int ch
 /* formats.c: from the statistics and each family's width. */
 int choose_formats(struct plan *plan, struct error *error);
 bool format_equal(const struct format *a, const struct format *b);
+/* The largest magnitude that a channel can hold. */
+double format_reach(const struct format *format, int64_t channel);
 /* The range of a 16-bit channel, given how far it and its whole tensor were seen to go. */
 float wide_reach(float channel, float tensor);
 /* The least and greatest stored value, less the zero point. */

@@ -17,6 +17,8 @@ static int plan_layers(struct plan *plan, bool calibrated, struct error *error)
 	adopt_own_formats(plan);
 	if (!calibrated)
 		require_own_formats(plan);
+	if (plan->arena.failed)
+		return fail_no_memory(error);
 	return plan->stale ? 0 : form_families(plan, error);
 }
 
@@ -24,7 +26,8 @@ static void refuse_overflows(struct plan *plan)
 {
 	static const char reason[] = "it meets infinities, NaNs or values too large for integers";
 
-	for_each_tensor(tensor, plan->graph) {
+	for_each_tensor(tensor, plan->graph)
+	{
 		const struct statistics *statistics = activation_of(plan, tensor)->statistics;
 
 		if (!statistics || !statistics->overflowed)
@@ -65,6 +68,8 @@ static int attempt(struct plan *plan, const struct calibration *calibration, str
 		TRY(make_tables(plan, error));
 	if (plan->stale)
 		return 0;
+	/* Without samples there is no telling whether 8 bits would do. */
+	for_each_layer(layer, plan) layer->filter.wide = !calibration;
 	TRY(weigh_channels(plan, error));
 	return choose_precision(&trial, result, error);
 }
@@ -80,7 +85,7 @@ int graph_quantise(struct graph *graph, const struct calibration *calibration,
 		return fail(error, STATUS_INVALID_ARGUMENT,
 			    "a float model needs calibration data to run on the device");
 	TRY(graph_align_constants(graph, false, error));
-TRY(lower_graph(graph, evaluator, error));
+	TRY(lower_graph(graph, evaluator, error));
 	while (!result) {
 		struct plan plan = { .graph = graph, .evaluator = evaluator };
 		int status = attempt(&plan, calibration, &result, error);

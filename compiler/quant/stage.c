@@ -32,13 +32,6 @@ bool clamp_suits_channels(const struct layer *layer)
 	return (clamp.low == 0 || isinf(clamp.low)) && (clamp.high == 0 || isinf(clamp.high));
 }
 
-static double format_reach(const struct format *format, int64_t channel)
-{
-	struct interval steps = format_steps(format);
-
-	return fmaxf(-steps.low, steps.high) * format_scale(format, channel);
-}
-
 /* The real value of 1 in the middle value. */
 static double middle_unit(const struct stage *stage, int64_t channel)
 {

@@ -106,7 +106,6 @@ GRAPHS = {
     "max-and-min": (lambda n: n("Min", n("Max", n.conv(), n.x), n.normal(CHANNELS, 1, 1)), 3),
     "constant-map": (lambda n: n("Mul", n("Add", n.conv(), n.normal(10, 12)), n.normal(12)), 2),
     "divided-by-channel": (lambda n: n("Div", n("Relu", n.conv()), n.positive(8, 1, 1)), 2),
-    
     "exponent-alone": (lambda n: n("Pow", f32(2), n.x), 1),
     "root": (lambda n: n("Sqrt", n("Abs", n.conv())), 1),
     "depthwise": (lambda n: n.conv(n.conv(), depth=1, group=CHANNELS), 2),
@@ -278,3 +277,24 @@ def test_onnxruntimes_scales_are_kept(accel, rng, name):
     report = accel.inspect(accel.compile(path))
     assert report["device_macs"] == report["macs"]
     assert max(measure.layer_errors(accel, onnx.load(path), unseen).values()) <= 1
+
+
+def test_a_model_that_rounds_only_the_inputs_of_its_convolutions(accel, rng):
+    net = Net()
+
+    def rounded(x):
+        scale = f32(0.04), np.int8(0)
+        return net("DequantizeLinear", net("QuantizeLinear", x, *scale), *scale)
+
+    def conv(x):
+        weights = net.rng.integers(-127, 128, (CHANNELS, CHANNELS, 3, 3), np.int8)
+        weights = net("DequantizeLinear", weights, net.positive(CHANNELS) / 900, axis=0)
+        return net("Conv", x, weights, net.normal(CHANNELS), pads=[1] * 4)
+
+    x = net("Relu", conv(rounded(net.x)))
+    x = net("AveragePool", net("Add", conv(rounded(x)), x), kernel_shape=[2, 2])
+    model = net.model(net("Tanh", conv(rounded(x))))
+    (feed,) = samples(rng, 1)
+    compiled = accel.compile(model)
+    assert_snr(run_onnxruntime(model, feed), accel.run(compiled, feed), 40)
+    assert [node["op"] for node in accel.inspect(compiled)["cpu_nodes"]] == ["Tanh"]
