@@ -92,7 +92,8 @@ static bool is_closed(const struct search *search, int first_private)
 			return false;
 		for_each_use(use, search->values[i])
 			if (!use->node->output_count ||
-			    value_index(search->values + 1, search->length, use->node->outputs[0]) < 0)
+			    value_index(search->values + 1, search->length, use->node->outputs[0]) <
+				    0)
 				return false;
 	}
 	return true;
@@ -106,7 +107,8 @@ static float parameter(const struct node *node, int index, float fallback)
 }
 
 /* False if the node is more than a clamp of `input`. */
-static bool narrow_clamp(const struct node *node, const struct tensor *input, struct interval *clamp)
+static bool narrow_clamp(const struct node *node, const struct tensor *input,
+			 struct interval *clamp)
 {
 	struct interval own = { -INFINITY, INFINITY };
 	int other = node->inputs[0] == input;
@@ -116,7 +118,8 @@ static bool narrow_clamp(const struct node *node, const struct tensor *input, st
 	if (node->op == OP_RELU)
 		own.low = 0;
 	else if (node->op == OP_CLIP && node->inputs[0] == input)
-		own = (struct interval){ parameter(node, 1, -INFINITY), parameter(node, 2, INFINITY) };
+		own = (struct interval){ parameter(node, 1, -INFINITY),
+					 parameter(node, 2, INFINITY) };
 	else if (node->op == OP_MAX && node->inputs[other] != input)
 		own.low = parameter(node, other, 0);
 	else if (node->op == OP_MIN && node->inputs[other] != input)
@@ -148,7 +151,8 @@ bool chain_find(struct plan *plan, struct layer *layer, struct node *first)
 	layer->clamp = (struct interval){ -INFINITY, INFINITY };
 	layer->needs_table = false;
 	for (int i = 0; i < length; i++)
-		layer->needs_table |= !narrow_clamp(search.nodes[i], search.values[i], &layer->clamp);
+		layer->needs_table |=
+			!narrow_clamp(search.nodes[i], search.values[i], &layer->clamp);
 	if (layer->needs_table)
 		layer->clamp = (struct interval){ -INFINITY, INFINITY };
 	return true;

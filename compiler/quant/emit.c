@@ -18,8 +18,7 @@ const char *derived_name(struct emitter *emitter, const char *name, const char *
 	return arena_printf(&emitter->graph->arena, "%s.%s", name, suffix);
 }
 
-struct tensor *set_format(struct graph *graph, struct tensor *tensor,
-				 const struct format *format)
+struct tensor *set_format(struct graph *graph, struct tensor *tensor, const struct format *format)
 {
 	if (!tensor)
 		return NULL;
@@ -87,8 +86,8 @@ struct tensor *twin_of(struct emitter *emitter, const struct tensor *tensor)
 	struct tensor **twin = tensor ? &emitter->twins[tensor->id] : NULL;
 
 	if (twin && !*twin)
-		*twin = tensor->data ? add_constant(emitter, tensor, format_of(emitter, tensor)) :
-				       to_device(emitter, tensor, format_of(emitter, tensor));
+		*twin = tensor->data ? add_constant(emitter, tensor, format_of(emitter, tensor))
+				     : to_device(emitter, tensor, format_of(emitter, tensor));
 	return twin ? *twin : NULL;
 }
 
@@ -107,8 +106,7 @@ static void set_twin(struct emitter *emitter, const struct tensor *tensor, struc
 		take_name(emitter, tensor, twin);
 }
 
-void add_output(struct emitter *emitter, struct node *node, int index,
-		       const struct tensor *tensor)
+void add_output(struct emitter *emitter, struct node *node, int index, const struct tensor *tensor)
 {
 	struct tensor *twin =
 		graph_add_tensor(emitter->graph, derived_name(emitter, tensor->name, "device"));
@@ -118,10 +116,10 @@ void add_output(struct emitter *emitter, struct node *node, int index,
 }
 
 struct node *add_device_node(struct emitter *emitter, enum op op, const char *name,
-				    struct tensor *input, struct tensor *operand)
+			     struct tensor *input, struct tensor *operand)
 {
-	struct node *node =
-		graph_add_node(emitter->graph, emitter->before, op, name, Q_INPUT_COUNT + (op == OP_Q_ATTENTION), 1);
+	struct node *node = graph_add_node(emitter->graph, emitter->before, op, name,
+					   Q_INPUT_COUNT + (op == OP_Q_ATTENTION), 1);
 
 	if (!node)
 		return NULL;
@@ -132,7 +130,7 @@ struct node *add_device_node(struct emitter *emitter, enum op op, const char *na
 }
 
 struct tensor *twin_as(struct emitter *emitter, const struct tensor *tensor,
-			      const struct format *format)
+		       const struct format *format)
 {
 	const struct format *own = format_of(emitter, tensor);
 	const char *name = derived_name(emitter, tensor->name, "rescaled");
@@ -181,9 +179,9 @@ static void emit_move(struct emitter *emitter, const struct node *original)
 		node_set_input(node, i, twin_like(emitter, original->inputs[i], output));
 	if (original->op == OP_PAD && value)
 		node_set_input(node, 2,
-			       element_as_double(value->dtype, value->data, 0) != 0 ?
-				       add_constant(emitter, value, format_of(emitter, output)) :
-				       NULL);
+			       element_as_double(value->dtype, value->data, 0) != 0
+				       ? add_constant(emitter, value, format_of(emitter, output))
+				       : NULL);
 	for (int i = 0; i < original->output_count; i++)
 		if (original->outputs[i])
 			add_output(emitter, node, i, original->outputs[i]);
@@ -202,7 +200,8 @@ static int emit_layer(struct emitter *emitter, const struct layer *layer, struct
 		emit_move(emitter, layer->first);
 	else if (layer_is_conversion(layer))
 		set_twin(emitter, layer->output, to_device(emitter, layer->input, format));
-	else if (layer->first->op == OP_QUANTIZE_LINEAR && format_of(emitter, layer->input)->quant.count == 1)
+	else if (layer->first->op == OP_QUANTIZE_LINEAR &&
+		 format_of(emitter, layer->input)->quant.count == 1)
 		set_twin(emitter, layer->output, twin_as(emitter, layer->input, format));
 	else if (layer->kind == LAYER_FILTER)
 		TRY(emit_filter(emitter, layer, error));
@@ -270,8 +269,7 @@ static int emit(struct emitter *emitter, struct error *error)
 {
 	const struct plan *plan = emitter->plan;
 
-	for_each_tensor(tensor, emitter->graph)
-		tensor->quant = (struct quant){ 0 };
+	for_each_tensor(tensor, emitter->graph) tensor->quant = (struct quant){ 0 };
 	for_each_node(node, emitter->graph)
 		emitter->nodes[node->id] = node;
 	for_each_node(node, plan->graph) {
@@ -294,8 +292,8 @@ int emit_graph(const struct plan *plan, struct graph **result, struct error *err
 		.twins = calloc(plan->graph->tensors.count + 1, sizeof(struct tensor *)),
 		.nodes = calloc((size_t)plan->graph->node_ids + 1, sizeof(struct node *)),
 	};
-	int status = emitter.graph && emitter.twins && emitter.nodes ? emit(&emitter, error) :
-								       fail_no_memory(error);
+	int status = emitter.graph && emitter.twins && emitter.nodes ? emit(&emitter, error)
+								     : fail_no_memory(error);
 
 	free(emitter.nodes);
 	free(emitter.twins);

@@ -176,8 +176,7 @@ static struct node *add_product(struct emitter *emitter, const struct layer *lay
 	if (!values)
 		return node;
 	scores = activation_of(emitter->plan, attention->scores)->statistics;
-	score_scale =
-		statistics_magnitude(scores);
+	score_scale = statistics_magnitude(scores);
 	score_scale = fmax(score_scale, 1) * SCORE_HEADROOM / WIDE_MAX;
 	node_set_input(node, Q_VALUES, values);
 	attr_set_float(emitter->graph, node, "score_scale", (float)score_scale);
@@ -200,8 +199,9 @@ static double normalised_reach(const struct plan *plan, const struct node *node,
 		const struct tail *tails = statistics->of[i].tails;
 		double gain = fabs(channel_value(node->inputs[1], i));
 		double offset = offsets ? channel_value(offsets, i) : 0;
-		double reach = fmax(tails[SIDE_ABOVE].peak > 0 ? tails[SIDE_ABOVE].peak - offset : 0,
-				    tails[SIDE_BELOW].peak > 0 ? tails[SIDE_BELOW].peak + offset : 0);
+		double reach =
+			fmax(tails[SIDE_ABOVE].peak > 0 ? tails[SIDE_ABOVE].peak - offset : 0,
+			     tails[SIDE_BELOW].peak > 0 ? tails[SIDE_BELOW].peak + offset : 0);
 
 		seen = fmax(seen, gain > 0 ? reach / gain : 0);
 	}
@@ -220,8 +220,10 @@ static struct node *add_norm(struct emitter *emitter, const struct layer *layer,
 	int bits = PROBABILITY_BITS;
 
 	if (layer->kind == LAYER_NORM) {
-		bits -= (int)fmin(ceil(log2(normalised_reach(emitter->plan, first,
-							      groups ? UNKNOWN : last_dim(layer->input)))), bits);
+		bits -= (int)fmin(
+			ceil(log2(normalised_reach(emitter->plan, first,
+						   groups ? UNKNOWN : last_dim(layer->input)))),
+			bits);
 		attr_set_int(graph, node, "fraction_bits", bits);
 		attr_set_int(graph, node, "centre", first->op != OP_RMS_NORMALIZATION);
 		attr_set_float(graph, node, "epsilon", attr_float(first, "epsilon", 1e-5f));

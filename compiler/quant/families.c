@@ -28,7 +28,8 @@ int slot_of(const struct plan *plan, const struct tensor *tensor, int channel)
 
 bool has_one_scale(const struct plan *plan, const struct tensor *tensor)
 {
-	return slot_of(plan, tensor, 0) == slot_of(plan, tensor, activation_of(plan, tensor)->channels - 1);
+	return slot_of(plan, tensor, 0) ==
+	       slot_of(plan, tensor, activation_of(plan, tensor)->channels - 1);
 }
 
 static void use_one_scale(struct plan *plan, const struct tensor *tensor)
@@ -71,8 +72,8 @@ static void tie_parts(struct ties *ties, const struct node *node, struct tensor 
 		if (parts[i])
 			tie(ties, parts[i], whole, offset);
 		if (side_by_side && offset != NOT_ALIGNED)
-			offset = parts[i] && last_dim(parts[i]) > 0 ? offset + last_dim(parts[i]) :
-								      NOT_ALIGNED;
+			offset = parts[i] && last_dim(parts[i]) > 0 ? offset + last_dim(parts[i])
+								    : NOT_ALIGNED;
 	}
 }
 
@@ -210,9 +211,9 @@ static bool is_source(const struct plan *plan, const struct tensor *tensor)
 /* Sixteen bits cost next to nothing in a family that no layer computes with, or only constants. */
 static void widen_idle_families(struct plan *plan)
 {
-	for_each_tensor(tensor, plan->graph)
-		family_of(plan, tensor)->wide = true;
-	for_each_layer(layer, plan) {
+	for_each_tensor(tensor, plan->graph) family_of(plan, tensor)->wide = true;
+	for_each_layer(layer, plan)
+	{
 		const struct tensor *reads[LAYER_MAX_READS];
 
 		for (int i = layer_reads(layer, reads); i--;)
@@ -229,23 +230,24 @@ int form_families(struct plan *plan, struct error *error)
 {
 	struct ties ties = { plan, forest_create(&plan->arena, (int)plan->graph->tensors.count) };
 
-	for_each_tensor(tensor, plan->graph) {
+	for_each_tensor(tensor, plan->graph)
+	{
 		struct activation *activation = activation_of(plan, tensor);
 
 		if (!activation->on_device)
 			continue;
 		activation->is_source = !activation->has_own_format && is_source(plan, tensor);
 		activation->first_slot = plan->slot_count;
-		if (__builtin_add_overflow(plan->slot_count, activation->channels, &plan->slot_count))
+		if (__builtin_add_overflow(plan->slot_count, activation->channels,
+					   &plan->slot_count))
 			return fail(error, STATUS_UNSUPPORTED, "the model has too many channels");
 	}
 	plan->slots = forest_create(&plan->arena, plan->slot_count);
 	if (plan->arena.failed)
 		return fail_no_memory(error);
-	for_each_layer(layer, plan)
-		tie_layer(&ties, layer);
-	for_each_tensor(tensor, plan->graph)
-		activation_of(plan, tensor)->family = forest_root(ties.families, tensor->id);
+	for_each_layer(layer, plan) tie_layer(&ties, layer);
+	for_each_tensor(tensor, plan->graph) activation_of(plan, tensor)->family =
+		forest_root(ties.families, tensor->id);
 	widen_idle_families(plan);
 	return 0;
 }

@@ -53,7 +53,8 @@ static bool is_per_channel(const struct plan *plan, const struct tensor *constan
 {
 	int64_t count = shape_elements(&constant->shape);
 
-	if (!constant->data || (constant->shape.rank > 1 && constant->shape.rank > input->shape.rank))
+	if (!constant->data ||
+	    (constant->shape.rank > 1 && constant->shape.rank > input->shape.rank))
 		return false;
 	return count == 1 ||
 	       (count == last_dim(constant) && count == activation_of(plan, input)->channels);
@@ -167,9 +168,8 @@ static bool fuse_addend(struct plan *plan, struct layer *layer, struct node *nod
 		return false;
 	addend = other_input(node, layer->output);
 	negated = node->op == OP_SUB && node->inputs[0] != layer->output;
-	if (node != layer->first &&
-	    (addend == layer->output || layer->kind == LAYER_POOL ||
-	     !broadcasts_to(&addend->shape, &layer->output->shape)))
+	if (node != layer->first && (addend == layer->output || layer->kind == LAYER_POOL ||
+				     !broadcasts_to(&addend->shape, &layer->output->shape)))
 		return false;
 	for (int i = 0; i < layer->affine_count; i++) {
 		struct channel_affine *affine = &layer->affine[i];
@@ -264,7 +264,8 @@ static void fuse_attention(struct plan *plan, struct layer *layer)
 	    product->inputs[1] == softmax->outputs[0] || product->inputs[1]->data)
 		return;
 	layer->kind = LAYER_ATTENTION;
-	layer->attention = (struct attention){ layer->output, product->inputs[1], layer->affine->gain };
+	layer->attention =
+		(struct attention){ layer->output, product->inputs[1], layer->affine->gain };
 	*layer->affine = (struct channel_affine){ .gain = 1 };
 	claim(plan, layer, softmax);
 	claim(plan, layer, product);
@@ -292,7 +293,8 @@ static void start_element(struct plan *plan, struct layer *layer, struct node *n
 	layer->argument = layer->output = layer->input;
 	if (node->op == OP_QUANTIZE_LINEAR)
 		return;
-	if (pointwise_input(node) && chain_find(plan, layer, node) && !chain_is_affine(plan, layer)) {
+	if (pointwise_input(node) && chain_find(plan, layer, node) &&
+	    !chain_is_affine(plan, layer)) {
 		claim_chain(plan, layer);
 		return;
 	}
@@ -317,8 +319,9 @@ static void start_layer(struct plan *plan, struct layer *layer, struct node *nod
 		start_norm(plan, layer, node);
 	} else if (rule == DEVICE_POOL) {
 		layer->kind = LAYER_POOL;
-		layer->function =
-			node->op == OP_MAX_POOL || node->op == OP_GLOBAL_MAX_POOL ? "max" : "average";
+		layer->function = node->op == OP_MAX_POOL || node->op == OP_GLOBAL_MAX_POOL
+					  ? "max"
+					  : "average";
 	} else if (!node_is_move(node)) {
 		start_element(plan, layer, node);
 	}

@@ -18,14 +18,16 @@ double importance_of(const struct plan *plan, const struct tensor *tensor, int c
 	int channels = activation_of(plan, tensor)->channels;
 	bool shared = has_one_scale(plan, tensor);
 
-	return plan->importance[slot_of(plan, tensor, channel % channels)] / (shared ? channels : 1);
+	return plan->importance[slot_of(plan, tensor, channel % channels)] /
+	       (shared ? channels : 1);
 }
 
-static void add_importance(struct plan *plan, const struct tensor *tensor, int channel, double amount)
+static void add_importance(struct plan *plan, const struct tensor *tensor, int channel,
+			   double amount)
 {
 	if (isfinite(amount))
-		plan->importance[slot_of(plan, tensor, channel % activation_of(plan, tensor)->channels)] +=
-			amount;
+		plan->importance[slot_of(
+			plan, tensor, channel % activation_of(plan, tensor)->channels)] += amount;
 }
 
 static double mean_square(const struct plan *plan, const struct tensor *tensor, int channel)
@@ -59,7 +61,8 @@ static double chain_slope(const struct plan *plan, const struct layer *layer, in
 	return statistics_variance(after, channel) / statistics_variance(before, channel);
 }
 
-static void pass_through_filter(const struct filter *filter, int channel, double amount, double *inputs)
+static void pass_through_filter(const struct filter *filter, int channel, double amount,
+				double *inputs)
 {
 	const struct kernel_extent *extent = &filter->extent;
 	const float *weights = filter_weights(filter, channel);
@@ -90,7 +93,8 @@ static void pass_back(struct plan *plan, const struct layer *layer, double *inpu
 		if (!isfinite(amount))
 			continue;
 		if (layer->addend)
-			add_importance(plan, layer->addend, i, amount * pow(affine->addend_gain, 2));
+			add_importance(plan, layer->addend, i,
+				       amount * pow(affine->addend_gain, 2));
 		amount *= affine->gain * affine->gain;
 		if (layer->kind == LAYER_FILTER) {
 			pass_through_filter(&layer->filter, i, amount, inputs);
@@ -98,7 +102,9 @@ static void pass_back(struct plan *plan, const struct layer *layer, double *inpu
 		}
 		if (layer->operand)
 			add_importance(plan, layer->operand, i,
-				       amount * (multiplies || mixes ? mean_square(plan, layer->input, i) : 1));
+				       amount * (multiplies || mixes
+							 ? mean_square(plan, layer->input, i)
+							 : 1));
 		if (layer->attention.values)
 			add_importance(plan, layer->attention.values, i, amount);
 		inputs[i % channels] +=
@@ -113,15 +119,14 @@ int weigh_channels(struct plan *plan, struct error *error)
 	plan->importance = arena_alloc(&plan->arena, plan->slot_count, sizeof(*plan->importance));
 	if (!plan->importance)
 		return fail_no_memory(error);
-	for_each_tensor(tensor, plan->graph)
-		if (leaves_device(tensor))
-			seed(plan, tensor);
+	for_each_tensor(tensor, plan->graph) if (leaves_device(tensor)) seed(plan, tensor);
 	for (struct node *node = plan->graph->last; node; node = node->prev) {
 		const struct layer *layer = plan->layer_of[node->id];
 		double *inputs;
 
-		if (!layer || layer->last != node || layer->kind == LAYER_MOVE || layer_is_conversion(layer) ||
- family_of(plan, layer->input) == family_of(plan, layer->output))
+		if (!layer || layer->last != node || layer->kind == LAYER_MOVE ||
+		    layer_is_conversion(layer) ||
+		    family_of(plan, layer->input) == family_of(plan, layer->output))
 			continue;
 		inputs = calloc(activation_of(plan, layer->input)->channels, sizeof(*inputs));
 		if (!inputs)

@@ -43,7 +43,8 @@ bool leaves_device(const struct tensor *tensor)
 	bool read = tensor->is_output;
 
 	for_each_use(use, tensor)
-		read |= !use->node->on_device && use->node->op != OP_SHAPE && use->node->op != OP_SIZE;
+		read |= !use->node->on_device && use->node->op != OP_SHAPE &&
+			use->node->op != OP_SIZE;
 	return read && made_on_device(tensor);
 }
 
@@ -133,7 +134,8 @@ static const char *check_arithmetic(const struct node *node)
 	if (node->op == OP_BATCH_NORMALIZATION) {
 		for (int i = 1; i < node->input_count; i++)
 			if (!is_float_constant(node->inputs[i]))
-				return "its statistics are computed at run time; export the model for inference";
+				return "its statistics are computed at run time; export the model "
+				       "for inference";
 		return NULL;
 	}
 	if (pointwise_input(node))
@@ -141,7 +143,8 @@ static const char *check_arithmetic(const struct node *node)
 	if (node->op == OP_PRELU)
 		return "its slope is computed at run time; export it as a constant";
 	if (node->op == OP_DIV)
-		return "its divisor is computed at run time, and integers would lose the small ones";
+		return "its divisor is computed at run time, and integers would lose the small "
+		       "ones";
 	return NULL;
 }
 
@@ -159,9 +162,10 @@ static const char *check_norm(const struct node *node)
 	for (int i = 1; i < node->input_count; i++) {
 		const struct tensor *factor = node->inputs[i];
 
-		if (factor &&
-		    (!is_float_constant(factor) || shape_elements(&factor->shape) != last_dim(factor)))
-			return "its scale and bias must be constants, with one number for each channel";
+		if (factor && (!is_float_constant(factor) ||
+			       shape_elements(&factor->shape) != last_dim(factor)))
+			return "its scale and bias must be constants, with one number for each "
+			       "channel";
 	}
 	return NULL;
 }
@@ -177,7 +181,8 @@ static const char *check_resize(const struct node *node)
 	if (strcmp(mode, "nearest") == 0)
 		return NULL;
 	if (strcmp(mode, "linear") != 0 || attr_int(node, "antialias", 0))
-		return "the device resizes by nearest or linear interpolation, without antialiasing";
+		return "the device resizes by nearest or linear interpolation, without "
+		       "antialiasing";
 	for (int axis = 0; axis < in->rank && in->rank == out->rank; axis++) {
 		bool spatial = axis >= in->rank - 3 && axis < in->rank - 1;
 
@@ -194,7 +199,8 @@ static const char *check_move(const struct plan *plan, const struct node *node)
 
 	for (int i = data_input_count(node); i < node->input_count; i++)
 		if (node->inputs[i] && activation_of(plan, node->inputs[i])->flow != FLOW_FIXED)
-			return "its indices or sizes depend on the input's values; make them constants";
+			return "its indices or sizes depend on the input's values; make them "
+			       "constants";
 	if (value && !value->data)
 		return "its padding value is computed at run time; make it a constant";
 	return node->op == OP_RESIZE ? check_resize(node) : NULL;
@@ -214,7 +220,8 @@ static const char *check_conversion(const struct node *node)
 	const struct node *source;
 
 	if (!stated_format(node, &format))
-		return "the device's activations are 8-bit, or symmetric 16-bit, with one constant scale";
+		return "the device's activations are 8-bit, or symmetric 16-bit, with one constant "
+		       "scale";
 	if (node->op == OP_QUANTIZE_LINEAR)
 		return NULL;
 	source = rounded_by(node->inputs[0]);
@@ -248,9 +255,11 @@ static const char *check_node(const struct plan *plan, const struct node *node, 
 	if (flow == FLOW_FIXED)
 		return "it depends on shapes alone, and is computed once for each input shape";
 	if (!converts && (rule == DEVICE_NONE || rule == DEVICE_INTEGER))
-		return "the device has no such operator; if it ends the model, --outputs can cut it off";
+		return "the device has no such operator; if it ends the model, --outputs can cut "
+		       "it off";
 	if (flow == FLOW_ERRATIC)
-		return "its shape depends on the input's values, and the device needs it beforehand";
+		return "its shape depends on the input's values, and the device needs it "
+		       "beforehand";
 	if (!node->outputs[0])
 		return "its first output is not used";
 	reason = converts ? check_conversion(node) : NULL;
@@ -265,8 +274,8 @@ static const char *check_node(const struct plan *plan, const struct node *node, 
 	case DEVICE_POOL:
 		return check_pool(node);
 	case DEVICE_TABLE:
-		return pointwise_input(node) ? NULL :
-					       "its parameters must be single constant numbers";
+		return pointwise_input(node) ? NULL
+					     : "its parameters must be single constant numbers";
 	case DEVICE_ARITHMETIC:
 		return check_arithmetic(node);
 	case DEVICE_NORM:
@@ -328,7 +337,8 @@ static int leave_islands(struct plan *plan, bool cpu_computes, struct error *err
 	for_each_node(node, plan->graph)
 		if (cpu_computes && !works[forest_root(islands, node->id)])
 			send_to_cpu(plan, node,
-				    "its neighbours run on the CPU, and it is too light to be worth the trip");
+				    "its neighbours run on the CPU, and it is too light to be "
+				    "worth the trip");
 	return 0;
 }
 
@@ -336,12 +346,14 @@ int place_nodes(struct plan *plan, struct error *error)
 {
 	bool cpu_computes = false;
 
-	for_each_tensor(tensor, plan->graph) {
+	for_each_tensor(tensor, plan->graph)
+	{
 		int64_t channels = last_dim(tensor);
 
 		*activation_of(plan, tensor) = (struct activation){
 			.flow = tensor->is_input ? FLOW_DATA : FLOW_FIXED,
-			.channels = channels > 0 && channels <= MAX_SCALED_CHANNELS ? (int)channels : 1,
+			.channels =
+				channels > 0 && channels <= MAX_SCALED_CHANNELS ? (int)channels : 1,
 			.bounds = { -INFINITY, INFINITY },
 		};
 	}
@@ -353,9 +365,9 @@ int place_nodes(struct plan *plan, struct error *error)
 
 			if (output)
 				activation_of(plan, output)->flow =
-					flow == FLOW_ERRATIC && shape_is_known(&output->shape) ?
-						FLOW_DATA :
-						flow;
+					flow == FLOW_ERRATIC && shape_is_known(&output->shape)
+						? FLOW_DATA
+						: flow;
 		}
 		if (!node->cpu_reason)
 			node->cpu_reason = check_node(plan, node, flow);

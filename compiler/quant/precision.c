@@ -8,7 +8,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-
 /* Signal-to-noise ratios, in dB. The aim is reached at any price. */
 #define DEFAULT_AIM 26
 /* Unseen inputs fare worse than the samples, the more so the fewer those are. */
@@ -16,8 +15,8 @@
 /* Above the default aim: with this much to spare there is no search, and more is taken if cheap. */
 #define AMPLE_EXCESS 4
 #define CHEAP_EXCESS 7
-#define CHEAP 0.04	      /* as a share of the cycles at 8 bits */
-#define BARGAIN 0.01		      /* likewise, if all candidates were such */
+#define CHEAP 0.04   /* as a share of the cycles at 8 bits */
+#define BARGAIN 0.01 /* likewise, if all candidates were such */
 #define PREDICTION_MARGIN 0.85
 #define CLEARLY_LESS 0.8
 #define MAX_ROUNDS 5
@@ -26,10 +25,10 @@ struct search {
 	struct trial *trial;
 	struct candidates candidates;
 	struct graph *graph;
-	double noise;		      /* of `graph`, at its worst gauge */
-	struct distortion distortion; /* of the latest attempt */
+	double noise;			 /* of `graph`, at its worst gauge */
+	struct distortion distortion;	 /* of the latest attempt */
 	double required, ample, desired; /* noise over signal */
-	int widened; /* candidates, from the first */
+	int widened;			 /* candidates, from the first */
 };
 
 static double noise_ratio(double decibels)
@@ -200,8 +199,9 @@ int choose_precision(struct trial *trial, struct graph **result, struct error *e
 {
 	const struct calibration *calibration = trial->calibration;
 	bool given = calibration && calibration->snr > 0;
-	double aim = given ? calibration->snr :
-			     DEFAULT_AIM + ONE_SAMPLE_MARGIN / sqrt(calibration ? calibration->count : 1);
+	double aim = given ? calibration->snr
+			   : DEFAULT_AIM +
+				     ONE_SAMPLE_MARGIN / sqrt(calibration ? calibration->count : 1);
 	struct search search = { .trial = trial,
 				 .required = noise_ratio(aim),
 				 .ample = noise_ratio(aim + (given ? 0 : AMPLE_EXCESS)),

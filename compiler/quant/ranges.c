@@ -109,7 +109,7 @@ static struct margin best_margin(const struct ranger *ranger)
 			};
 			double error = expected_error(ranger, margin);
 
-			if (error < least ) {
+			if (error < least) {
 				least = error;
 				best = margin;
 			}

@@ -12,7 +12,7 @@
 #include "compiler/quant/precision.h"
 
 #define WORK_BUDGET 3e11 /* in multiply-adds */
-#define ELEMENT_WORK 60		     /* a tensor's element costs about as much as these */
+#define ELEMENT_WORK 60	 /* a tensor's element costs about as much as these */
 #define LEAST_RUNS 32
 #define MOST_RUNS 2048
 #define LEAST_SAMPLES 2
@@ -148,7 +148,7 @@ static void add_activation(struct prober *prober, const struct candidates *candi
 	place->ratio = noise / (signal + noise);
 	if (layer && layer->gate) {
 		place->table = candidates->of_table[layer->first->id];
-		place->table_share =  layer->gate->noise * total / noise;
+		place->table_share = layer->gate->noise * total / noise;
 	}
 }
 

@@ -24,8 +24,8 @@ struct channel_statistics {
 
 struct statistics {
 	int channels, samples;
-	int64_t rows; /* elements of each channel, in all samples */
-	bool overflowed; /* some value was infinite or not a number */
+	int64_t rows;		       /* elements of each channel, in all samples */
+	bool overflowed;	       /* some value was infinite or not a number */
 	struct tail tails[SIDE_COUNT]; /* of all channels together */
 	struct channel_statistics of[];
 };

@@ -14,7 +14,7 @@
 #define LOGIT_REACH 8.0
 #define TRIM_ROUNDS 3
 #define STRAIGHT (1.0 / 256) /* of the largest bow */
-#define COARSEST 0.02 /* error, as a share of the largest result */
+#define COARSEST 0.02	     /* error, as a share of the largest result */
 #define MOST_GATE 4
 #define LEAST_ARGUMENT_SHARE (1.0f / 256)
 
@@ -294,7 +294,8 @@ static int make_table(struct plan *plan, struct layer *layer, struct error *erro
 	if (!layer->gate && is_too_coarse(activation_of(plan, layer->output)->statistics, noise))
 		for (int i = 0; i < layer->chain_length; i++)
 			send_to_cpu(plan, layer->chain[i],
-				    "its function is too steep for a table; clamp its input away from the pole");
+				    "its function is too steep for a table; clamp its input away "
+				    "from the pole");
 	return 0;
 }
 

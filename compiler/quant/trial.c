@@ -75,7 +75,8 @@ static void place_gauges(struct trial *trial, bool *noisy)
 				continue;
 			reached = true;
 			/* A confident softmax hides noise that would overturn a closer call. */
-			if (abrupt || (node->op == OP_SOFTMAX && !is_within_attention(trial->plan, node)))
+			if (abrupt ||
+			    (node->op == OP_SOFTMAX && !is_within_attention(trial->plan, node)))
 				add_gauge(trial, node->inputs[i]);
 		}
 		for (int i = 0; reached && !abrupt && i < node->output_count; i++) {
@@ -98,12 +99,14 @@ static void attach_gauges(struct session *session, bool *seen)
 	vector_for_each(port, &graph->outputs)
 		port->tensor->is_output = false;
 	graph->outputs.count = 0;
-	for_each_gauge(gauge, session->trial) {
+	for_each_gauge(gauge, session->trial)
+	{
 		struct tensor *tensor = graph->tensors.items[gauge->tensor_id];
 
 		if (!tensor)
 			tensor = graph_find_tensor(
-				graph, session->trial->plan->graph->tensors.items[gauge->tensor_id]->name);
+				graph,
+				session->trial->plan->graph->tensors.items[gauge->tensor_id]->name);
 		if (!tensor)
 			continue;
 		session->gauge_of[tensor->id] = gauge;
@@ -133,8 +136,8 @@ int session_open(struct session *session, struct trial *trial, const struct grap
 
 	*session = (struct session){ .trial = trial, .graph = cut };
 	TRY(graph_check_memory(cut, error));
-	seen = watched ? arena_copy(&cut->arena, watched, cut->tensors.count, sizeof(*seen)) :
-			 arena_alloc(&cut->arena, cut->tensors.count, sizeof(*seen));
+	seen = watched ? arena_copy(&cut->arena, watched, cut->tensors.count, sizeof(*seen))
+		       : arena_alloc(&cut->arena, cut->tensors.count, sizeof(*seen));
 	session->gauge_of = arena_alloc(&cut->arena, cut->tensors.count, sizeof(struct gauge *));
 	TRY(graph_check_memory(cut, error));
 	/* The plan's graph has its placement already, but is still all float. */
@@ -196,9 +199,9 @@ static int run_held(struct session *session, struct pass *pass, struct error *er
 
 	for (size_t i = 0; inputs && i < count; i++)
 		inputs[i] = copy_value(&arena, trial->inputs[pass->held][i]);
-	status = arena.failed ? fail_no_memory(error) :
-				trial->plan->evaluator->run(session->evaluation, inputs, compare, pass,
-							    error);
+	status = arena.failed ? fail_no_memory(error)
+			      : trial->plan->evaluator->run(session->evaluation, inputs, compare,
+							    pass, error);
 	arena_release(&arena);
 	return status;
 }
@@ -209,14 +212,15 @@ int session_measure(struct session *session, int samples, observer_fn disturb, v
 	struct trial *trial = session->trial;
 	struct pass pass = { session, 0, disturb, user };
 
-	for_each_gauge(gauge, trial)
-		gauge->noise = 0;
+	for_each_gauge(gauge, trial) gauge->noise = 0;
 	for (; pass.held < samples; pass.held++)
 		TRY(run_held(session, &pass, error));
 	*distortion = (struct distortion){ 0 };
-	for_each_gauge(gauge, trial) {
+	for_each_gauge(gauge, trial)
+	{
 		/* Noise as strong as the signal is as bad as it gets; so is a NaN. */
-		double ratio = gauge->signal > 0 ? fmin(gauge->noise / samples / gauge->signal, 1) : 0;
+		double ratio =
+			gauge->signal > 0 ? fmin(gauge->noise / samples / gauge->signal, 1) : 0;
 
 		distortion->worst = fmax(distortion->worst, ratio);
 		distortion->total += ratio;
@@ -251,24 +255,26 @@ static void watch(struct plan *plan, const struct tensor *tensor, bool *watched)
 		return;
 	activation->statistics = statistics_create(&plan->arena, activation->channels);
 	if (tensor->data && activation->statistics)
-		statistics_add(activation->statistics, tensor->data, shape_elements(&tensor->shape));
+		statistics_add(activation->statistics, tensor->data,
+			       shape_elements(&tensor->shape));
 	if (watched)
 		watched[tensor->id] = !tensor->data;
 }
 
 void measure_constants(struct plan *plan)
 {
-	for_each_tensor(tensor, plan->graph)
-		if (tensor->data && activation_of(plan, tensor)->on_device)
-			watch(plan, tensor, NULL);
+	for_each_tensor(tensor,
+			plan->graph) if (tensor->data && activation_of(plan, tensor)->on_device)
+		watch(plan, tensor, NULL);
 }
 
 static void choose_watched(struct plan *plan, bool *watched)
 {
-	for_each_tensor(tensor, plan->graph)
-		if (activation_of(plan, tensor)->is_source || leaves_device(tensor))
-			watch(plan, tensor, watched);
-	for_each_layer(layer, plan) {
+	for_each_tensor(tensor, plan->graph) if (activation_of(plan, tensor)->is_source ||
+						 leaves_device(tensor))
+		watch(plan, tensor, watched);
+	for_each_layer(layer, plan)
+	{
 		if (layer->kind == LAYER_MOVE)
 			continue;
 		/* For their sizes alone. */
@@ -294,7 +300,8 @@ static int hold(struct trial *trial, int index, const struct value *inputs, int6
 	size_t count = plan->graph->inputs.count;
 	struct value *held;
 
-	if ((int64_t)index * HELD_SAMPLES < (int64_t)trial->sample_count * trial->calibration->count ||
+	if ((int64_t)index * HELD_SAMPLES <
+		    (int64_t)trial->sample_count * trial->calibration->count ||
 	    *bytes > MAX_HELD_BYTES)
 		return -1;
 	held = arena_alloc(&plan->arena, count, sizeof(*held));
@@ -302,8 +309,8 @@ static int hold(struct trial *trial, int index, const struct value *inputs, int6
 		held[i] = copy_value(&plan->arena, inputs[i]);
 		*bytes += (int64_t)value_bytes(&inputs[i]);
 	}
-	for_each_gauge(gauge, trial)
-		*bytes += trial->elements[gauge->tensor_id] * (int64_t)sizeof(float);
+	for_each_gauge(gauge, trial) *bytes +=
+		trial->elements[gauge->tensor_id] * (int64_t)sizeof(float);
 	trial->inputs[trial->sample_count] = held;
 	return trial->sample_count++;
 }
@@ -323,8 +330,7 @@ static int run_samples(struct session *session, struct value *inputs, struct err
 		TRY(trial->plan->evaluator->run(session->evaluation, inputs, record, &pass, error));
 		report_progress(trial, "calibrating", index + 1, calibration->count);
 	}
-	for_each_gauge(gauge, trial)
-		gauge->signal /= trial->sample_count;
+	for_each_gauge(gauge, trial) gauge->signal /= trial->sample_count;
 	return 0;
 }
 
@@ -334,7 +340,8 @@ int calibrate(struct trial *trial, struct error *error)
 	size_t tensors = plan->graph->tensors.count;
 	bool *watched = arena_alloc(&plan->arena, tensors, sizeof(*watched));
 	bool *noisy = arena_alloc(&plan->arena, tensors, sizeof(*noisy));
-	struct value *inputs = arena_alloc(&plan->arena, plan->graph->inputs.count, sizeof(*inputs));
+	struct value *inputs =
+		arena_alloc(&plan->arena, plan->graph->inputs.count, sizeof(*inputs));
 	struct session session;
 	int status;
 

@@ -27,7 +27,8 @@ struct trial {
 	int64_t *elements;	 /* of each watched tensor in the last sample, by id */
 };
 
-#define for_each_gauge(item, trial) for (struct gauge *item = (trial)->gauges; item; item = item->next)
+#define for_each_gauge(item, trial) \
+	for (struct gauge *item = (trial)->gauges; item; item = item->next)
 
 /* A graph, cut down to what calibration and the gauges need, and ready to run. */
 struct session {

@@ -148,7 +148,8 @@ static float cancel_errors(struct row *row, int64_t input, float total, int limi
 			pick = error > worst ? i : pick;
 			worst = error > worst ? error : worst;
 		}
-		if ((1 - TAP_CORRELATION) * (1 - 2 * worst) >= TAP_CORRELATION * (2 * fabsf(total) - 1) ||
+		if ((1 - TAP_CORRELATION) * (1 - 2 * worst) >=
+			    TAP_CORRELATION * (2 * fabsf(total) - 1) ||
 		    abs(row->rounded[pick] - (int)sign) > limit || worst == 0)
 			break;
 		row->rounded[pick] = (int16_t)(row->rounded[pick] - (int)sign);
@@ -239,7 +240,8 @@ static struct rounded_channel round_channel(struct row *row, const struct layer 
 					 result.power * gain * gain * filter->coverage };
 }
 
-int filter_round(const struct plan *plan, const struct layer *layer, int16_t *weights, struct error *error)
+int filter_round(const struct plan *plan, const struct layer *layer, int16_t *weights,
+		 struct error *error)
 {
 	const struct kernel_extent *extent = &layer->filter.extent;
 	struct row row = { .taps = extent->rows * extent->columns, .depth = extent->depth };

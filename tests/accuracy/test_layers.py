@@ -297,4 +297,4 @@ def test_a_model_that_rounds_only_the_inputs_of_its_convolutions(accel, rng):
     (feed,) = samples(rng, 1)
     compiled = accel.compile(model)
     assert_snr(run_onnxruntime(model, feed), accel.run(compiled, feed), 40)
-    assert [node["op"] for node in accel.inspect(compiled)["cpu_nodes"]] == ["Tanh"]
+    assert [node["op"] for node in accel.inspect(compiled)["cpu_nodes"]] == ["Tanh", "Transpose"]
