@@ -34,8 +34,7 @@ int import_charge(int64_t *budget, enum dtype dtype, const struct shape *shape,
  * A large float one stays in the file: the importer ends with graph_align_constants().
  */
 struct tensor *import_constant(struct graph *graph, const char *name, enum dtype dtype,
-			       const struct shape *shape, const uint8_t *bytes,
-			       struct blob *file);
+			       const struct shape *shape, const uint8_t *bytes, struct blob *file);
 
 /* An outer tensor as a subgraph sees it: the same constant, or else a new last input. */
 struct tensor *import_capture(struct graph *subgraph, const struct tensor *outer);

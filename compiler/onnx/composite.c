@@ -44,7 +44,8 @@ static int expand_gate(struct scope *scope, struct node *node)
 	struct node *gate = build_node(&b, node->op, TENSORS(node->inputs[0]));
 
 	attr_copy_all(scope->graph, gate, node);
-	build_replace(scope->graph, node, build(&b, OP_MUL, build_finish(&b, gate), node->inputs[1]));
+	build_replace(scope->graph, node,
+		      build(&b, OP_MUL, build_finish(&b, gate), node->inputs[1]));
 	return 0;
 }
 
@@ -55,11 +56,13 @@ static int expand_mean_variance_normalization(struct scope *scope, struct node *
 	const int64_t *given;
 	int count = attr_ints(node, "axes", &given);
 
-	axes = attr_find(node, "axes") ? build_ints(&b, given, count) : build_ints(&b, INTS(0, 2, 3));
+	axes = attr_find(node, "axes") ? build_ints(&b, given, count)
+				       : build_ints(&b, INTS(0, 2, 3));
 	centred = build(&b, OP_SUB, x, build(&b, OP_REDUCE_MEAN, x, axes));
 	deviation = build(&b, OP_REDUCE_MEAN, build(&b, OP_MUL, centred, centred), axes);
 	deviation = build(&b, OP_SQRT, deviation);
-	deviation = build(&b, OP_ADD, deviation, build_scalar(&b, x->dtype, attr_float(node, "epsilon", 1e-9F)));
+	deviation = build(&b, OP_ADD, deviation,
+			  build_scalar(&b, x->dtype, attr_float(node, "epsilon", 1e-9F)));
 	build_replace(scope->graph, node, build(&b, OP_DIV, centred, deviation));
 	return 0;
 }

@@ -302,7 +302,7 @@ static int import_model(struct scope *scope)
 	TRY(onnx_check_operators(importer));
 	TRY(add_inputs(scope, model->graph, NULL));
 	TRY(add_body(scope, model->graph));
-return graph_align_constants(scope->graph, true, importer->error);
+	return graph_align_constants(scope->graph, true, importer->error);
 }
 
 static void release_importer(struct importer *importer)
