@@ -21,6 +21,8 @@
 #define MOVE_GRANULE 16
 /* The widest kernel of the software device. */
 #define KERNEL_CHANNELS 64
+#define MAX_RETRY_CHANNELS 256
+#define GOOD_ENOUGH 1.03
 #define MAX_BANDS 8
 #define BAND_POSITIONS 192
 #define CHANNEL_CHUNKS 4
@@ -47,6 +49,7 @@ struct candidate {
 	struct tiling tiling;
 	double excess[GOAL_SPEED]; /* as a factor; 1 if it fits */
 	double cycles;
+	double overlapped; /* if its work and its transfers hid each other wholly */
 };
 
 /* What one tile moves, in cycles, and takes of the data buffer. */
@@ -125,10 +128,11 @@ static struct tile_costs cost_tile(const struct tiler *tiler, const struct tilin
 }
 
 /* Also picks the order of the loops: whichever fetches less again. */
-static double estimate(const struct tiler *tiler, struct tiling *tiling,
-		       const struct tile_costs *costs)
+static void estimate(const struct tiler *tiler, struct candidate *candidate,
+		     const struct tile_costs *costs)
 {
 	const struct step *step = tiler->step;
+	struct tiling *tiling = &candidate->tiling;
 	double places = tile_count(step, tiling, DIM_BATCH, DIM_COLUMNS);
 	double chunks = tile_count(step, tiling, DIM_CHANNELS, DIM_CHANNELS);
 	double parts = tile_count(step, tiling, DIM_DEPTH, DIM_TAP_COLUMNS);
@@ -147,10 +151,12 @@ static double estimate(const struct tiler *tiler, struct tiling *tiling,
 	}
 	for (int operand = OPERAND_IN + 1; operand < OPERAND_COUNT; operand++)
 		traffic += places * chunks * costs->transfers[operand];
+	candidate->overlapped = fmax(work, traffic);
 	/* The first tile's loads and the last one's store overlap nothing of this step. */
-	return fmax(work, traffic) + fmin(work, traffic) / 8 + tiles * TILE_PENALTY_CYCLES +
-	       costs->transfers[OPERAND_IN] + costs->transfers[OPERAND_ADDEND] +
-	       costs->transfers[OPERAND_OUT] + costs->weights / 4;
+	candidate->cycles = candidate->overlapped + fmin(work, traffic) / 8 +
+			    tiles * TILE_PENALTY_CYCLES + costs->transfers[OPERAND_IN] +
+			    costs->transfers[OPERAND_ADDEND] + costs->transfers[OPERAND_OUT] +
+			    costs->weights / 4;
 }
 
 static struct candidate evaluate(const struct tiler *tiler, struct tiling tiling)
@@ -173,8 +179,8 @@ static struct candidate evaluate(const struct tiler *tiler, struct tiling tiling
 		overshoot(weights, tiler->config->weight_bytes / WEIGHT_TILES);
 	candidate.excess[GOAL_DATA_FITS] =
 		overshoot(tiling.partial_bytes + DATA_TILES * costs.bytes, tiler->room);
-	candidate.cycles = estimate(tiler, &tiling, &costs);
 	candidate.tiling = tiling;
+	estimate(tiler, &candidate, &costs);
 	return candidate;
 }
 
@@ -260,6 +266,20 @@ static bool take_any_cut(const struct tiler *tiler, struct candidate *current)
 	return false;
 }
 
+static struct candidate descend(const struct tiler *tiler, struct tiling start)
+{
+	struct candidate best = evaluate(tiler, start);
+
+	for (enum goal goal = 0; goal < GOAL_SPEED; goal++) {
+		while (best.excess[goal] > 1 &&
+		       (take_best_cut(tiler, &best, goal) || take_any_cut(tiler, &best)))
+			continue;
+	}
+	while (take_best_cut(tiler, &best, GOAL_SPEED))
+		continue;
+	return best;
+}
+
 static void fit_fields(const struct tiler *tiler, struct tiling *tiling)
 {
 	const struct step *step = tiler->step;
@@ -317,6 +337,7 @@ struct tiling tiling_choose(const struct plan *plan, size_t index)
 			       plan->gaps[index].end - plan->gaps[index].start };
 	struct tiling tiling = { .size[DIM_BATCH] = 1 };
 	struct candidate best;
+	double unlimited;
 
 	for (enum dim dim = DIM_ROWS; dim < DIM_COUNT; dim++)
 		tiling.size[dim] = max64(tiler.step->extent[dim], 1);
@@ -324,13 +345,19 @@ struct tiling tiling_choose(const struct plan *plan, size_t index)
 	fit_fields(&tiler, &tiling);
 	if (changes_engine(plan, index) || changes_engine(plan, index + 1))
 		cut_for_overlap(&tiler, &tiling);
-	best = evaluate(&tiler, tiling);
-	for (enum goal goal = 0; goal < GOAL_SPEED; goal++) {
-		while (best.excess[goal] > 1 &&
-		       (take_best_cut(&tiler, &best, goal) || take_any_cut(&tiler, &best)))
+	unlimited = evaluate(&tiler, tiling).overlapped;
+	best = descend(&tiler, tiling);
+	/* Short of room, the first cuts may have been wrong. Fewer channels leave more of it. */
+	for (int64_t channels = MAX_RETRY_CHANNELS;
+	     channels >= plan->config->matrix_channels && best.overlapped > GOOD_ENOUGH * unlimited;
+	     channels /= 2) {
+		struct candidate other;
+
+		if (tiler.step->opcode != ODPU_CONV ||
+		    !cut_to(&tiler, &tiling, DIM_CHANNELS, channels))
 			continue;
+		other = descend(&tiler, tiling);
+		best = other.cycles < best.cycles ? other : best;
 	}
-	while (take_best_cut(&tiler, &best, GOAL_SPEED))
-		continue;
 	return best.tiling;
 }

@@ -13,6 +13,8 @@
 #define FLUSH_CYCLES 70
 /* How often a shared read finds its bank taken when both other ports are in use. */
 #define BANK_CONFLICTS 0.1
+/* The matrix engine writes in bursts that stall the read ports. They catch up on the rest. */
+#define WRITE_BURSTS 0.5
 #define EPSILON 1e-6
 
 static struct timeline_entry *entry(struct timeline_engine *engine, uint32_t index)
@@ -74,6 +76,7 @@ static void share_ports(struct sharing *sharing, bool matrix_reads)
 	take_turns(sharing, matrix, vector, TIMING_STAGE);
 	writes = used(sharing, matrix, TIMING_WRITE) + used(sharing, vector, TIMING_WRITE);
 	limit(sharing, load, TIMING_WRITE, 1 - writes);
+	limit(sharing, load, TIMING_MEMORY, 1 - WRITE_BURSTS * used(sharing, matrix, TIMING_WRITE));
 	reads = 1 - used(sharing, matrix, TIMING_READ) -
 		(matrix_reads ? BANK_CONFLICTS * sharing->rate[matrix] * writes : 0);
 	limit(sharing, store, TIMING_READ, reads);
