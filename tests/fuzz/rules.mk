@@ -13,7 +13,7 @@ $(BUILD)/tests/fuzz_files: $(BUILD)/obj/tests/fuzz/fuzz_files.o $(FUZZ_MAIN) $(C
 
 $(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(FUZZ_MAIN) $(TEST_SUPPORT) $(INTERNAL_LIB)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) $(FUZZ_LDFLAGS) $^ $(LIB_LIBS) -o $@
+	$(CC) $(ALL_LDFLAGS) $(FUZZ_LDFLAGS) $^ $(LIB_LIBS) -lcmocka -o $@
 
 test-programs: $(FUZZERS:%=$(BUILD)/tests/fuzz_%)
 
