@@ -4,10 +4,10 @@
 
 #include "compiler/base/util.h"
 #include "compiler/codegen/lower.h"
+#include "compiler/codegen/repack.h"
 #include "compiler/graph/geometry.h"
 #include "compiler/isa/isa.h"
 
-#define WORD_WEIGHTS ((int64_t)ODPU_BLOCK_CHANNELS * ODPU_BLOCK_DEPTH)
 #define MAX_REPACKED_BYTES 65536
 #define MAX_EDGE_COLUMNS 8
 #define MIN_FOLDED_COLUMNS 8
@@ -93,46 +93,6 @@ static void add_window(struct plan *plan, struct step step)
 	plan_add_pointwise(plan, &step, operands, NULL);
 }
 
-/* Lays each kernel row out again as one tap, without the gaps that round depths up. */
-static void repack_rows(struct plan *plan, const struct step *old, struct step *new)
-{
-	int64_t bytes = 1 << old->weights.wide, depth = old->extent[DIM_DEPTH];
-	const uint8_t *from;
-	uint8_t *to;
-
-	new->weights.tap_stride[0] = step_tap_bytes(new);
-	new->weights.block_stride = step_tap_bytes(new) * new->extent[DIM_TAP_ROWS];
-	new->weights.at = plan_constant(plan, NULL, step_weight_bytes(new));
-	if (plan->status)
-		return;
-	from = plan_constant_data(plan, old->weights.at);
-	to = plan_constant_data(plan, new->weights.at);
-	for (int64_t channel = 0; channel < old->extent[DIM_CHANNELS]; channel++) {
-		int64_t block = channel / ODPU_BLOCK_CHANNELS;
-		int64_t lane = channel % ODPU_BLOCK_CHANNELS * ODPU_BLOCK_DEPTH;
-
-		for (int64_t row = 0; row < old->extent[DIM_TAP_ROWS]; row++) {
-			const uint8_t *taps = from + block * old->weights.block_stride +
-					      row * old->weights.tap_stride[0] + lane * bytes;
-			uint8_t *tap = to + block * new->weights.block_stride +
-				       row *new->weights.tap_stride[0] + lane *bytes;
-
-			for (int64_t i = 0; i < new->extent[DIM_DEPTH]; i++) {
-				int64_t k = i % depth;
-
-				memcpy(tap + (i / ODPU_BLOCK_DEPTH * WORD_WEIGHTS +
-					      i % ODPU_BLOCK_DEPTH) *
-						       bytes,
-				       taps + i / depth * old->weights.tap_stride[1] +
-					       (k / ODPU_BLOCK_DEPTH * WORD_WEIGHTS +
-						k % ODPU_BLOCK_DEPTH) *
-						       bytes,
-				       (size_t)bytes);
-			}
-		}
-	}
-}
-
 /* The input under a kernel row is contiguous, so it can count as the depth of a single tap. */
 static void add_folded_columns(struct plan *plan, struct step step, int64_t start, int64_t count)
 {
@@ -148,7 +108,7 @@ static void add_folded_columns(struct plan *plan, struct step step, int64_t star
 			isa_type_bytes(step.operands[OPERAND_IN].type);
 		if (step.extent[DIM_DEPTH] % ODPU_BLOCK_DEPTH ||
 		    step.weights.tap_stride[1] != step_tap_bytes(&step))
-			repack_rows(plan, &step, &folded);
+			folded.weights = repack_rows(plan, &step);
 	}
 	add_window(plan, folded);
 }
@@ -243,15 +203,31 @@ static struct step_weights conv_weights(struct lowering *lowering, const struct 
 					const struct kernel_extent *kernel)
 {
 	const struct tensor *tensor = node->inputs[Q_OPERAND];
-	struct step_weights weights = { .at = lower_view(lowering, tensor).at,
-					.wide = tensor->dtype == DTYPE_INT16 };
-	int64_t tap = node->op == OP_Q_CONV ? tensor->shape.dims[4] * WORD_WEIGHTS
-					    : tensor->shape.dims[2];
+	struct step_weights weights = repack_layout(kernel, tensor->dtype == DTYPE_INT16);
 
-	weights.tap_stride[1] = tap << weights.wide;
-	weights.tap_stride[0] = weights.tap_stride[1] * kernel->columns;
-	weights.block_stride = weights.tap_stride[0] * kernel->rows;
+	weights.at = lower_view(lowering, tensor).at;
+	if (node->op == OP_Q_DEPTHWISE) {
+		weights.tap_stride[1] = tensor->shape.dims[2] << weights.wide;
+		weights.tap_stride[0] = weights.tap_stride[1] * kernel->columns;
+	}
 	return weights;
+}
+
+/* Small groups share the array, as one larger group with zeroes between them. */
+static void join_groups(struct plan *plan, struct kernel_extent *kernel,
+			struct step_weights *weights)
+{
+	int64_t count = min64(plan->config->matrix_channels / kernel->outputs,
+			      plan->config->matrix_depth / kernel->depth);
+
+	while (count > 1 && kernel->groups % count)
+		count--;
+	if (count <= 1 || plan->status)
+		return;
+	*weights = repack_groups(plan, weights, kernel, count);
+	kernel->groups /= count;
+	kernel->outputs *= count;
+	kernel->depth *= count;
 }
 
 static void add_group(struct lowering *lowering, const struct node *node, struct step step,
@@ -289,6 +265,7 @@ void lower_conv(struct lowering *lowering, const struct node *node)
 		add_group(lowering, node, step, operands);
 		return;
 	}
+	join_groups(lowering->plan, &kernel, &step.weights);
 	for (int64_t group = 0; group < kernel.groups && !lowering->plan->status; group++) {
 		struct view parts[OPERAND_COUNT] = { 0 };
 
