@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.support.shared import photos, shared_path
 
@@ -35,6 +36,28 @@ def test_text_masks(accel):
     pairs = zip(text_masks(accel, model, unseen), text_masks(accel, compiled, unseen), strict=True)
     overlaps = [np.sum(a & b) / np.sum(a | b) for a, b in pairs]
     assert min(overlaps) >= 0.9, overlaps
+
+
+def text_lines(accel):
+    """Pictures of the lines in a page's left column, by turns upright and upside down."""
+    path = shared_path("images/documents/page-journal-en.jpg")
+    accel("run", shared_path("paddle/PP-OCRv6_tiny_det"), path, "--out-dir", "mask")
+    mask, page = np.load(accel.folder / "mask/output_0.npy")[0, 0] > 0.3, Image.open(path)
+    inked = mask[:, mask.shape[1] // 5]
+    edges = np.flatnonzero(np.diff(inked)).reshape(-1, 2) * page.height / len(inked)
+    for index, (top, bottom) in enumerate(edges[4:36]):
+        margin = (bottom - top) * 0.6
+        line = page.crop((page.width * 0.09, top - margin, page.width * 0.33, bottom + margin))
+        line.rotate(180 * (index % 2)).save(accel.folder / f"{index}.png")
+        yield accel.folder / f"{index}.png"
+
+
+def test_orientation_of_text_lines(accel):
+    model, lines = shared_path("paddle/PP-LCNet_x0_25_textline_ori"), list(text_lines(accel))
+    compiled = accel.compile(model, folder_of(accel, lines[:16]))
+    for path in (model, compiled):
+        answers = re.findall(r"\d+_degree", accel("run", path, *lines[16:], "--top=1").stdout)
+        assert answers == ["0_degree", "180_degree"] * 8
 
 
 def boxes(accel, model, scenes, *options):
