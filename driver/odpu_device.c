@@ -26,20 +26,29 @@ unsigned int odpu_timeout_ms(void)
 	return clamp(READ_ONCE(timeout_ms), 10U, 3600000U);
 }
 
-static int odpu_device_await(void __iomem *word, u32 mask, u32 expected)
+static u64 odpu_timeout_us(void)
 {
-	u32 value;
-
-	return readl_poll_timeout(word, value, (value & mask) == expected, ODPU_POLL_US,
-				  (u64)odpu_timeout_ms() * USEC_PER_MSEC);
+	return (u64)odpu_timeout_ms() * USEC_PER_MSEC;
 }
 
 static int odpu_device_set_running(struct odpu_device *odpu, bool running)
 {
+	u32 state;
+
 	writel(running ? ODPU_CONTROL_RUN : 0, odpu->control + ODPU_HOST_CONTROL);
 	odpu_device_ring_doorbell(odpu);
-	return odpu_device_await(odpu->control + ODPU_HOST_STATE, ODPU_STATE_RUNNING,
-				 running ? ODPU_STATE_RUNNING : 0);
+	return readl_poll_timeout(odpu->control + ODPU_HOST_STATE, state,
+				  !!(state & ODPU_STATE_RUNNING) == running, ODPU_POLL_US,
+				  odpu_timeout_us());
+}
+
+static bool odpu_device_await_firmware(struct odpu_device *odpu)
+{
+	u32 ready;
+
+	readl_poll_timeout(odpu_mailbox(odpu, ready), ready, ready || odpu_device_trapped(odpu),
+			   ODPU_POLL_US, odpu_timeout_us());
+	return ready == ODPU_FIRMWARE_MAGIC;
 }
 
 int odpu_device_halt(struct odpu_device *odpu)
@@ -57,6 +66,7 @@ int odpu_device_halt(struct odpu_device *odpu)
 
 int odpu_device_boot(struct odpu_device *odpu)
 {
+	bool ready;
 	int err;
 
 	err = odpu_device_halt(odpu);
@@ -64,11 +74,9 @@ int odpu_device_boot(struct odpu_device *odpu)
 		return err;
 
 	odpu_firmware_install(odpu);
-	err = odpu_device_set_running(odpu, true);
-	if (!err)
-		err = odpu_device_await(odpu_mailbox(odpu, ready), U32_MAX, ODPU_FIRMWARE_MAGIC);
+	ready = !odpu_device_set_running(odpu, true) && odpu_device_await_firmware(odpu);
 	odpu_firmware_drain_log(odpu);
-	if (err) {
+	if (!ready) {
 		drm_err(&odpu->drm, "the firmware does not start\n");
 		odpu_device_halt(odpu);
 		return -EIO;

@@ -234,8 +234,11 @@ CASE(firmware_does_not_come_back)
 	const char *name = device_name(0);
 	struct job job;
 
+	trace_start();
 	inject(0, "crash-in-job");
 	job_start_flip(&job, open_device(0), PAGE);
+	await("grep -q odpu_job_post " TRACING "/trace");
+	trace_stop();
 	for (int i = 0; i < 100; i++)
 		job_submit(&job);
 	inject(0, "refuse-boot");

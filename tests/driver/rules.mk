@@ -5,6 +5,9 @@ VM := $(BUILD)/vm
 HOST_ARCH := $(if $(filter aarch64%,$(MACHINE)),arm64,amd64)
 TRIPLET_amd64 := x86_64-linux-gnu
 TRIPLET_arm64 := aarch64-linux-gnu
+# No guest boots for 32-bit Arm, but the module is built for it.
+TRIPLET_armmp := arm-linux-gnueabihf
+KBUILD_ARCH_armmp := arm
 KBUILD_ARCH_amd64 := x86
 KBUILD_ARCH_arm64 := arm64
 KERNEL_IMAGE_amd64 := bzImage
@@ -35,7 +38,8 @@ vm:
 	@ACCEL_BUILD=$(BUILD) $(PYTHON) -m tests.driver.shell $(KERNEL) $(VM_SHARE) $(VM_TARGETS)
 
 test-driver:
-	@$(SETUP) build test $(if $(filter-out %-$(HOST_ARCH),$(KERNELS)),guest-cross)
+	@$(SETUP) build test guest-cross
+	@$(MAKE) $(PARALLEL) --silent guest-module KERNEL=6.12-armmp
 	@status=0; for kernel in $(KERNELS); do \
 		$(MAKE) $(PARALLEL) --silent check-driver KERNEL=$$kernel || status=1; \
 	done; exit $$status
@@ -106,7 +110,9 @@ lint-sparse: $(VM)/$(KERNEL)/kernel/vmlinuz
 $(VM)/linux/Makefile:
 	tools/setup/debian.sh source $(@D)
 
-debug_kbuild = $(MAKE) -C $(VM)/linux O=$(abspath $(@D)/headers) $(GUEST_KBUILD)
+# udev needs NET but not INET. Without that, one file's unused functions do not link: drop them.
+debug_kbuild = $(MAKE) -C $(VM)/linux O=$(abspath $(@D)/headers) $(GUEST_KBUILD) \
+	CFLAGS_request_sock.o=-fwhole-program
 
 $(VM)/debug-%/kernel/vmlinuz: tests/driver/debug.config driver/odpu.config $(VM)/linux/Makefile
 	@echo "Building a kernel, which takes about a quarter of an hour on two cores."

@@ -40,3 +40,12 @@ def test_case(guest, name):
 @pytest.mark.parametrize("name", ALSO_BOUNCING + ONLY_BOUNCING)
 def test_case_with_bounce_buffers(bouncing_guest, name):
     run_case(bouncing_guest, name)
+
+
+def test_kmemleak_finds_nothing(guest):
+    """It comes after the other cases in this guest. An object is reported at its second scan."""
+    if guest.attempt("test -e /sys/kernel/debug/kmemleak")[0]:
+        pytest.skip("this kernel has no kmemleak")
+    scan = "echo scan >kmemleak"
+    leaks = guest.run(f"cd /sys/kernel/debug; sleep 5 && {scan} && {scan} && cat kmemleak")
+    assert "unreferenced object" not in leaks, leaks

@@ -6,7 +6,7 @@ set -euo pipefail
 
 usage() {
 	cat >&2 <<-EOF
-		usage: $0 kernel SERIES-ARCH FOLDER      makes FOLDER/{vmlinuz,modules,headers}
+		usage: $0 kernel SERIES-FLAVOUR FOLDER   makes FOLDER/{vmlinuz,modules,headers}
 		       $0 source FOLDER [PATH...]        the source of Linux 6.12, or parts of it
 		       $0 sysroot ARCH FOLDER PACKAGE... those packages and what they depend on
 	EOF
@@ -75,7 +75,7 @@ kernel() {
 	local series=${1%-*} flavour=${1##*-} headers release common kbuild
 
 	echo "fetching Debian's Linux $1" >&2
-	use_architecture "$flavour"
+	use_architecture "${flavour/armmp/armhf}"
 	# The series that Debian 12 came with has no number in its name.
 	[[ $series == 6.1 ]] || flavour=$series-$flavour
 	headers=$(dependency "linux-headers-$flavour" 'linux-headers-[^ ,]+')
