@@ -35,16 +35,16 @@ int board_upload(struct device *device, const void *data, size_t bytes,
 		 struct device_buffer **buffer, struct error *error);
 int board_import(struct device *device, int dmabuf_fd, struct device_buffer **buffer,
 		 struct error *error);
-void board_release(struct device *device, struct device_buffer *buffer);
+void board_release(struct device *device, struct device_buffer *base);
 int board_sync(const struct board *board, const struct board_buffer *buffer,
 	       struct device_range range, enum drm_odpu_sync_direction direction,
 	       struct error *error);
 
-int board_create_queue(struct device *device, pthreadpool_t pool, struct device_queue **queue,
+int board_create_queue(struct device *device, pthreadpool_t pool, struct device_queue **result,
 		       struct error *error);
-void board_destroy_queue(struct device_queue *queue);
-int board_submit(struct device_queue *queue, const struct device_submission *submission,
+void board_destroy_queue(struct device_queue *base);
+int board_submit(struct device_queue *base, const struct device_submission *submission,
 		 struct error *error);
-int board_wait(struct device_queue *queue, int64_t timeout_ns, struct error *error);
+int board_wait(struct device_queue *base, int64_t timeout_ns, struct error *error);
 
 #endif

@@ -57,7 +57,7 @@ static int create_mapped(const struct board *board, struct board_buffer *buffer,
 static int fill(const struct board *board, struct board_buffer *buffer, const void *data,
 		size_t bytes, struct error *error)
 {
-	if (bytes)
+	if (data)
 		memcpy(buffer->base.data, data, bytes);
 	munmap(buffer->base.data, buffer->base.bytes);
 	buffer->base.data = NULL;
@@ -77,7 +77,7 @@ static int create(struct device *device, bool writable, const void *data, size_t
 	buffer->base.bytes = bytes ? bytes : 1;
 	buffer->writable = writable;
 	status = create_mapped(board, buffer, error);
-	if (!status && !writable)
+	if (!status && buffer->base.data && !writable)
 		status = fill(board, buffer, data, bytes, error);
 	if (status)
 		destroy(board, buffer);
@@ -120,7 +120,8 @@ static int import_locked(struct board *board, int dmabuf_fd, struct device_buffe
 		*buffer = (struct board_buffer){ .base.bytes = info.size,
 						 .address = info.address,
 						 .handle = info.handle,
-						 .imported = true, .next = board->imports };
+						 .imported = true,
+						 .next = board->imports };
 		board->imports = buffer;
 	}
 	buffer->importers++;

@@ -121,7 +121,8 @@ static int hand_over_imports(const struct board *board, const struct device_subm
 		const struct board_buffer *buffer = (struct board_buffer *)submission->bases[i];
 
 		if (buffer && buffer->imported)
-			TRY(board_sync(board, buffer, (struct device_range){ 0, buffer->base.bytes },
+			TRY(board_sync(board, buffer,
+				       (struct device_range){ 0, buffer->base.bytes },
 				       DRM_ODPU_SYNC_TO_DEVICE, error));
 	}
 	return 0;

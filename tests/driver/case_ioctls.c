@@ -78,8 +78,8 @@ CASE(bo_sync_fields)
 	const unsigned long number = DRM_IOCTL_ODPU_BO_SYNC;
 	int fd = open_device(0);
 	struct drm_odpu_bo_sync valid = { .handle = bo_create(fd, 2 * PAGE, 0).handle,
-						.offset = PAGE - 1,
-						.size = PAGE + 1 };
+					  .offset = PAGE - 1,
+					  .size = PAGE + 1 };
 
 	assert_spoiled(0, bad.direction = DRM_ODPU_SYNC_TO_CPU);
 	assert_spoiled(ENOENT, bad.handle = NO_HANDLE);

@@ -21,7 +21,8 @@ SETUPS = {
     "bouncing": (["odpu-256"], "swiotlb=65536,force slub_debug=P nr_cpus=1"),
 }
 TROUBLE = re.compile(
-    r"\bBUG\b|WARNING: (CPU|possible|inconsistent|suspicious|lock|bad|held)|Oops|Call [Tt]race|DMA-API: .*odpu|blocked for more|kmemleak: \d+ new"
+    r"\bBUG\b|WARNING: (CPU|possible|inconsistent|suspicious|lock|bad|held)"
+    r"|Oops|Call [Tt]race|DMA-API: .*odpu|blocked for more|kmemleak: \d+ new"
     r"|turning off the locking|\*ERROR\* (?!the firmware does not start)"
 )
 

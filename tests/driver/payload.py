@@ -36,7 +36,9 @@ def model_with_cpu_node(rng):
     weights = rng.normal(size=(2, 8, 8, 3, 3)).astype(np.float32)
     first = graph.node("Conv", graph.input("x", [1, 8, 16, 16]), weights[0], pads=[1] * 4)
     summed = graph.node("CumSum", first, np.int64(3))
-    return graph.model(graph.node("Add", graph.node("Conv", summed, weights[1], pads=[1] * 4), first))
+    return graph.model(
+        graph.node("Add", graph.node("Conv", summed, weights[1], pads=[1] * 4), first)
+    )
 
 
 def write(folder: Path) -> Path:

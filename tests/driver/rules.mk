@@ -51,7 +51,7 @@ test-driver-debug:
 check-driver: guest $(COMMAND)
 	@echo "The driver on Linux $(KERNEL):"
 	ACCEL_BUILD=$(BUILD) ODPU_KERNEL=$(KERNEL) ODPU_MODELS='$(VM_MODELS)' \
-		$(PYTHON) -m pytest --quiet --tb short --durations 5 --junit-xml $(VM)/$(KERNEL)/junit.xml tests/driver $(TESTS)
+		$(PYTHON) -m pytest --quiet --tb short --durations 5 --junit-xml $(VM)/junit.xml tests/driver $(TESTS)
 
 guest: guest-module guest-programs $(DEVICE_PROCESS) $(FIRMWARE_IMAGE)
 

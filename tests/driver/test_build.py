@@ -20,7 +20,11 @@ def make(*arguments):
     ]
     environment = {**os.environ, "MAKEFLAGS": "", "PATH": os.environ["PATH"] + ":/sbin"}
     return subprocess.run(
-        ["make", "-s", *settings, *arguments], cwd=ROOT, env=environment, capture_output=True, text=True
+        ["make", "-s", *settings, *arguments],
+        cwd=ROOT,
+        env=environment,
+        capture_output=True,
+        text=True,
     )
 
 

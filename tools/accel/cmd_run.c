@@ -89,8 +89,9 @@ static accel_status begin(const struct runner *runner, struct slot *slot, const 
 		TRY(source_bind(&slot->source, network, network->session, 0, 0, error));
 	}
 	TRY(named_sources_bind(&runner->given, network, network->session, error));
-	return runner->slot_count > 1 ? accel_session_start(network->session, NULL, error)
-				      : accel_session_run(network->session, ACCEL_NO_TIMEOUT, error);
+	return runner->slot_count > 1
+		       ? accel_session_start(network->session, NULL, error)
+		       : accel_session_run(network->session, ACCEL_NO_TIMEOUT, error);
 }
 
 static accel_status finish(const struct runner *runner, const struct slot *slot, const char *file,
@@ -140,7 +141,8 @@ static accel_status run_files(const struct runner *runner, accel_error *error)
 		if (runner->file_count > 1)
 			progress_show("images", done, runner->file_count);
 		for (; begun < MIN(done + slots, runner->file_count); begun++)
-			TRY(begin(runner, &runner->slots[begun % slots], runner->files[begun], error));
+			TRY(begin(runner, &runner->slots[begun % slots], runner->files[begun],
+				  error));
 		TRY(finish(runner, &runner->slots[done % slots], runner->files[done], error));
 	}
 	return ACCEL_OK;

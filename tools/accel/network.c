@@ -170,7 +170,7 @@ static void say_where(const accel_model *model)
 }
 
 accel_status network_create_session(struct network *network, const struct options *options,
-			   accel_error *error)
+				    accel_error *error)
 {
 	accel_session_options session_options = { .size = sizeof(session_options),
 						  .seed = options->seed,

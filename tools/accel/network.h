@@ -18,7 +18,7 @@ struct network {
 accel_status network_open(struct network *network, const char *path, const char *device,
 			  const struct options *options, accel_error *error);
 accel_status network_create_session(struct network *network, const struct options *options,
- accel_error *error);
+				    accel_error *error);
 /* Opens the first argument on the chosen device, makes a session, and says where it runs. */
 accel_status network_start(struct network *network, const struct options *options,
 			   accel_error *error);
