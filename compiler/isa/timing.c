@@ -19,8 +19,9 @@ static double pieces(const struct odpu_insn *insn, const struct odpu_walk *walk,
 {
 	int32_t strides = walk->stride[0] | walk->stride[1] | walk->stride[2] | size;
 	int32_t step = strides & -strides;
+	int32_t steps = (walk->address % step + insn->bytes - 1) / step;
 
-	return 1 + (double)((walk->address % step + insn->bytes - 1) / step * step) / size;
+	return 1 + (double)steps * step / size;
 }
 
 static double run_count(const struct odpu_insn *insn)
