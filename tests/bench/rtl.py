@@ -33,12 +33,14 @@ def measure(accel, folder, name, target):
     photo = min(unseen.iterdir())
     part = ["--outputs", network.outputs] if network.outputs else []
     compiled = accel.compile(model, calibration, *network.options, *part, target=target)
-    expected = accel.run(compiled, {}, photo, "--device=sim")
+    facts = accel.inspect(compiled)
+    # A model with a free size would otherwise follow the photo, and not be what was modelled.
+    shapes = [f"--shape={i['name']}={'x'.join(map(str, i['shape']))}" for i in facts["inputs"]]
+    expected = accel.run(compiled, {}, photo, *shapes, "--device=sim")
     log = accel.new_path()
-    actual = accel.run(compiled, {}, photo, "--device=rtl", env={"ODPU_RTL_LOG": str(log)})
+    actual = accel.run(compiled, {}, photo, *shapes, "--device=rtl", env={"ODPU_RTL_LOG": str(log)})
     same = [a.tobytes() for a in actual] == [e.tobytes() for e in expected]
     cycles = np.loadtxt(log, ndmin=2)[:, 0].sum()
-    facts = accel.inspect(compiled)
     error = facts["cycles"] / cycles - 1
     macs_a_cycle = int(target.removeprefix("odpu-"))
     most = MOST_CYCLES.get(name, math.inf) if macs_a_cycle == 2048 else math.inf
