@@ -48,7 +48,7 @@ static int prepare_conv(struct cpu_task *task, struct error *error)
 	if (conv->depthwise)
 		*matrix = depthwise_matrix(&product->sweep);
 	else
-		winograd_plan(&conv->winograd, product, task);
+		TRY(winograd_plan(&conv->winograd, product, task, error));
 	return weights_prepare(task, 1, &product->weights, error);
 }
 

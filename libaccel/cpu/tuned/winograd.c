@@ -80,7 +80,35 @@ static int64_t choose_size(const struct product *product)
 	return best;
 }
 
-void winograd_plan(struct winograd *winograd, struct product *product, struct cpu_task *task)
+static void clip_tiles(const struct window_axis *axis, int64_t size, bool input, int64_t pitch, struct tile_span *spans)
+{
+	const int64_t grids = min64(axis->dilation, axis->output), side = input ? size + 2 : size;
+	const int64_t count = tiles_along(axis, size), length = input ? axis->input : axis->output;
+
+	for (int64_t i = 0; i < count; i++) {
+		const int64_t first = i % grids + i / grids * size * axis->dilation - (input ? axis->pad_begin : 0);
+		const int begin = (int)clamp64(ceil_div(-first, axis->dilation), 0, side);
+		const int end = (int)clamp64(ceil_div(length - first, axis->dilation), 0, side);
+
+		spans[i] = (struct tile_span){ begin < end ? (first + begin * axis->dilation) * pitch : 0, begin, end };
+	}
+}
+
+static bool plan_spans(struct winograd *winograd, const struct sweep *sweep, int64_t size, bool input, struct arena *arena)
+{
+	const struct window_axis *columns = &sweep->axes[SWEEP_COLUMNS];
+	const int64_t channels = input ? sweep->input_channels : sweep->output_channels;
+	struct tile_span *spans = arena_alloc(arena, winograd->rows + winograd->columns, sizeof(*spans));
+
+	if (!spans)
+		return false;
+	clip_tiles(&sweep->axes[SWEEP_ROWS], size, input, (input ? columns->input : columns->output) * channels, spans);
+	clip_tiles(columns, size, input, channels, spans + winograd->rows);
+	winograd->spans[input] = spans;
+	return true;
+}
+
+int winograd_plan(struct winograd *winograd, struct product *product, struct cpu_task *task, struct error *error)
 {
 	struct matrix *matrix = &product->weights.matrix;
 	const int64_t size = choose_size(product), points = (size + 2) * (size + 2);
@@ -88,7 +116,7 @@ void winograd_plan(struct winograd *winograd, struct product *product, struct cp
 	int64_t tiles;
 
 	if (!size)
-		return;
+return 0;
 	matrix->winograd = size;
 	winograd->rows = tiles_along(&product->sweep.axes[SWEEP_ROWS], size);
 	winograd->columns = tiles_along(&product->sweep.axes[SWEEP_COLUMNS], size);
@@ -104,56 +132,69 @@ void winograd_plan(struct winograd *winograd, struct product *product, struct cp
 	winograd->output_step = round_up(tiles * matrix->panel, 2 * POINT_SKEW) + POINT_SKEW;
 	winograd->worker_floats = points * (winograd->input_step + winograd->output_step);
 	winograd->scratch = scratch_reserve(task, threads * winograd->worker_floats);
+if (!plan_spans(winograd, &product->sweep, size, false, task->arena) || !plan_spans(winograd, &product->sweep, size, true, task->arena))
+return fail_no_memory(error);
+return 0;
 }
 
-/* Returns the first index that exists, of the inputs or outputs of a tile along one axis. */
-static int64_t clip_tile(const struct window_axis *axis, int64_t size, int64_t tile, bool input,
-			 int *begin, int *end)
-{
-	const int64_t grids = min64(axis->dilation, axis->output), side = input ? size + 2 : size;
-	const int64_t first =
-		tile % grids + tile / grids * size * axis->dilation - (input ? axis->pad_begin : 0);
+/* Steps through the tiles of the input or the output. */
+struct tile_cursor {
+	const struct winograd *winograd;
+	const struct tile_span *spans;
+	int64_t row, column, image, image_step;
+	struct f32_tile tile;
+};
 
-	*begin = (int)clamp64(ceil_div(-first, axis->dilation), 0, side);
-	*end = (int)clamp64(ceil_div((input ? axis->input : axis->output) - first, axis->dilation),
-			    0, side);
-	return *begin < *end ? first + *begin * axis->dilation : 0;
-}
-
-/* Describes a tile of the input or the output, and returns its offset there. */
-static int64_t locate_tile(const struct winograd_job *job, int64_t index, bool input,
-			   struct f32_tile *tile)
+static struct tile_cursor cursor_at(const struct winograd_job *job, int64_t index, bool input)
 {
 	const struct sweep *sweep = &job->product->sweep;
-	const struct window_axis *rows = &sweep->axes[SWEEP_ROWS],
-				 *columns = &sweep->axes[SWEEP_COLUMNS];
+	const struct window_axis *rows = &sweep->axes[SWEEP_ROWS], *columns = &sweep->axes[SWEEP_COLUMNS];
 	const int64_t channels = input ? sweep->input_channels : sweep->output_channels;
-	const int64_t height = input ? rows->input : rows->output,
-		      width = input ? columns->input : columns->output;
-	const int64_t size = job->product->weights.matrix.winograd,
-		      line = index / job->winograd->columns;
-	int64_t y = clip_tile(rows, size, line % job->winograd->rows, input, &tile->row_begin,
-			      &tile->row_end);
-	int64_t x = clip_tile(columns, size, index % job->winograd->columns, input,
-			      &tile->column_begin, &tile->column_end);
+	const int64_t pitch = (input ? columns->input : columns->output) * channels;
+	const int64_t size = job->product->weights.matrix.winograd, line = index / job->winograd->columns;
 
-	tile->size = (int)size;
-	tile->row_step = rows->dilation * width * channels;
-	tile->column_step = columns->dilation * channels;
-	tile->ahead = 2 * size * channels;
-	return ((line / job->winograd->rows * height + y) * width + x) * channels;
+	return (struct tile_cursor){
+		.winograd = job->winograd,
+		.spans = job->winograd->spans[input],
+		.row = line % job->winograd->rows,
+		.column = index % job->winograd->columns,
+		.image = line / job->winograd->rows,
+		.image_step = (input ? rows->input : rows->output) * pitch,
+		.tile = { .size = (int)size, .row_step = rows->dilation * pitch, .column_step = columns->dilation * channels,
+			  .point_step = input ? job->winograd->input_step : job->winograd->output_step,
+			  .channels = channels, .ahead = 2 * size * channels },
+	};
+}
+
+/* Describes the next tile in cursor->tile, and returns its offset. */
+static int64_t next_tile(struct tile_cursor *cursor)
+{
+	const struct tile_span *row = &cursor->spans[cursor->row], *column = &cursor->spans[cursor->winograd->rows + cursor->column];
+	const int64_t offset = cursor->image * cursor->image_step + row->offset + column->offset;
+
+	cursor->tile.row_begin = row->begin;
+	cursor->tile.row_end = row->end;
+	cursor->tile.column_begin = column->begin;
+	cursor->tile.column_end = column->end;
+	if (++cursor->column == cursor->winograd->columns) {
+		cursor->column = 0;
+		if (++cursor->row == cursor->winograd->rows) {
+			cursor->row = 0;
+			cursor->image++;
+		}
+	}
+	return offset;
 }
 
 static void transform_inputs(const struct winograd_job *job, int64_t first, int64_t count,
 			     float *points)
 {
-	struct f32_tile tile = { .point_step = job->winograd->input_step,
-				 .channels = job->product->sweep.input_channels };
+	struct tile_cursor cursor = cursor_at(job, first, true);
 
 	for (int64_t i = 0; i < count; i++) {
-		int64_t offset = locate_tile(job, first + i, true, &tile);
+		int64_t offset = next_tile(&cursor);
 
-		job->product->kernels->winograd_input(&tile, job->operands->input + offset,
+		job->product->kernels->winograd_input(&cursor.tile, job->operands->input + offset,
 						      points + i * job->winograd->input_pitch);
 	}
 }
@@ -166,9 +207,8 @@ static void run_panel(const struct winograd_job *job, int64_t first, int64_t cou
 	const struct operands *operands = job->operands;
 	const struct matrix *matrix = &product->weights.matrix;
 	const int64_t points = (matrix->winograd + 2) * (matrix->winograd + 2);
-	struct f32_tile tile = { .point_step = winograd->output_step,
-				 .channels = min64(matrix->panel, matrix->columns - column) };
-	const int64_t width = round_up((int64_t)tile.channels, matrix->lanes);
+	const int64_t columns = min64(matrix->panel, matrix->columns - column), width = round_up(columns, matrix->lanes);
+	struct tile_cursor cursor = cursor_at(job, first, false);
 	float *outputs = inputs + points * winograd->input_step;
 	struct f32_gemm gemm = {
 		.columns = width,
@@ -179,6 +219,7 @@ static void run_panel(const struct winograd_job *job, int64_t first, int64_t cou
 			  .output_step = width },
 		.taps = { .count = { 1, 1, 1 } },
 		.bounds = F32_UNBOUNDED,
+.prefetch = prefetch_during(product->kernels, NULL, matrix->depth * width, count, matrix->depth),
 	};
 
 	for (int64_t point = 0; point < points; point++) {
@@ -186,15 +227,14 @@ static void run_panel(const struct winograd_job *job, int64_t first, int64_t cou
 		gemm.weights = operands->weights + matrix_offset(matrix, 0, column) +
 			       point * matrix->depth * width;
 		gemm.output = outputs + point * winograd->output_step;
-		gemm.prefetch =
-			prefetch_during(product->kernels, gemm.weights + matrix->depth * width,
-					matrix->depth * width, count, matrix->depth);
+		gemm.prefetch.address = (uintptr_t)(gemm.weights + matrix->depth * width);
 		product->kernels->gemm(&gemm);
 	}
-	for (int64_t i = 0; i < count; i++) {
-		int64_t offset = locate_tile(job, first + i, false, &tile) + column;
+	cursor.tile.channels = columns;
+for (int64_t i = 0; i < count; i++) {
+int64_t offset = next_tile(&cursor) + column;
 
-		product->kernels->winograd_output(&tile, outputs + i * width,
+		product->kernels->winograd_output(&cursor.tile, outputs + i * width,
 						  optional_at(operands->bias, column),
 						  optional_at(operands->addend, offset),
 						  &product->activation, operands->output + offset);
