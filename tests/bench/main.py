@@ -2,6 +2,7 @@
 """Prints our speed and memory beside ONNX Runtime's, as the tables of docs/performance.md."""
 
 import argparse
+import os
 import platform
 import statistics
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from tests.bench.a53 import gemm_estimates
 from tests.bench.measure import Stopwatch, available_threads, cost_of_accel, peak_gmacs, run_peer
 from tests.bench.networks import CALIBRATION_SAMPLES, find_networks, with_own_zero_points
 from tests.support.command import Accel
@@ -192,7 +194,26 @@ def blas_table(watch, _networks, _threads):
         print_row(f"{m} x {k} x {n}", pair(ours, peer), f"{ours / peer:.2f}")
 
 
-TABLES = {"float": float_table, "int8": int8_table, "growth": growth_table, "blas": blas_table}
+def a53_table(_watch, _networks, _threads):
+    print_head(
+        "Inner loops on the Cortex-A53, as llvm-mca estimates them",
+        "tile, pixels x channels",
+        "vector multiply-adds",
+        "cycles",
+        "share of peak",
+    )
+    for rows, vectors, multiplies, cycles in gemm_estimates():
+        cells = str(multiplies), number(cycles), f"{multiplies / cycles:.0%}"
+        print_row(f"{rows} x {4 * vectors}", *cells)
+
+
+TABLES = {
+    "float": float_table,
+    "int8": int8_table,
+    "growth": growth_table,
+    "blas": blas_table,
+    "a53": a53_table,
+}
 
 
 def describe_machine():
@@ -220,7 +241,10 @@ def main():
         print(f"No networks are in {arguments.models}: `make models` makes them.", file=sys.stderr)
     statistic = "min" if arguments.fastest else "median"
     print(f"Measured on {describe_machine()}, beside ONNX Runtime {onnxruntime.__version__}.")
-    print(f"A pair of figures is ours / the peer's. Times are the {statistic} of the runs.")
+    print(f"The load average at the start was {os.getloadavg()[0]:.1f}.")
+    print(
+        f"A pair of figures is ours / the peer's. Times are of the {'fastest' if arguments.fastest else 'median'} run."
+    )
     with tempfile.TemporaryDirectory() as folder:
         watch = Stopwatch(Accel(Path(folder)), arguments.rounds, statistic)
         for table in arguments.tables.split(","):

@@ -61,7 +61,12 @@ INLINE void prefetch_next(struct f32_prefetch *ahead, size_t steps)
 }
 
 #ifdef HAS_FMA_LANE
-/* An in-order core pays for each load, so the inputs come a vector at a time. */
+#define KEEP_ORDER() __asm__ volatile("" ::: "memory")
+
+/*
+ * An in-order core pays for each load, and more for one among the multiply-adds. So the inputs
+ * come a vector at a time, and each row of weights all at once.
+ */
 INLINE void gemm_steps(int rows, int vectors, gemm_sums sums, const float *const *row, ptrdiff_t k,
 		       const float *weights)
 {
@@ -72,13 +77,18 @@ INLINE void gemm_steps(int rows, int vectors, gemm_sums sums, const float *const
 		inputs[r] = vec_load(row[r] + k);
 	UNROLL
 	for (int lane = 0; lane < LANES; lane++) {
+		vec weight[GEMM_VECTORS];
+
+		KEEP_ORDER();
+		UNROLL
+		for (int v = 0; v < vectors; v++)
+			weight[v] = vec_load(weights + (lane * vectors + v) * LANES);
+		KEEP_ORDER();
 		UNROLL
 		for (int v = 0; v < vectors; v++) {
-			vec weight = vec_load(weights + (lane * vectors + v) * LANES);
-
 			UNROLL
 			for (int r = 0; r < rows; r++)
-				sums[r][v] = vec_fma_lane(weight, inputs[r], lane, sums[r][v]);
+				sums[r][v] = vec_fma_lane(weight[v], inputs[r], lane, sums[r][v]);
 		}
 	}
 }
@@ -97,8 +107,7 @@ INLINE void gemm_accumulate(int rows, int vectors, gemm_sums sums, const float *
 	for (; k < end; k++, weights += vectors * LANES) {
 		vec weight[GEMM_VECTORS];
 
-		
-			prefetch_next(ahead, 1);
+		prefetch_next(ahead, 1);
 		UNROLL
 		for (int v = 0; v < vectors; v++)
 			weight[v] = vec_load(weights + v * LANES);

@@ -18,6 +18,15 @@ static void KERNEL(softmax)(const float *input, float *output, size_t width, flo
 	vec most = vec_splat(-INFINITY), sum = vec_splat(0), ones = sum;
 	float top, total;
 
+	/* A short row stays in one register. */
+	if (width <= LANES && !logarithm) {
+		const vec row = vec_get_or(input, width, -INFINITY);
+		const vec grown = vec_exp_of(vec_offset(row, -vec_largest(row)), scale);
+
+		vec_put(output, vec_div(grown, vec_splat(vec_sum(grown))), width);
+		return;
+	}
+
 	FOR_EACH_VECTOR(width, most = vec_max(most, vec_get_or(input + x, lanes, -INFINITY)));
 	top = vec_largest(most);
 	FOR_EACH_VECTOR(width, {
@@ -26,7 +35,8 @@ static void KERNEL(softmax)(const float *input, float *output, size_t width, flo
 
 		/* Added to the largest term's 1, small ones would not reach the logarithm. */
 		if (logarithm) {
-			vec one = vec_if_less(vec_splat(1 - FLT_EPSILON), grown, grown, vec_splat(0));
+			vec one =
+				vec_if_less(vec_splat(1 - FLT_EPSILON), grown, grown, vec_splat(0));
 
 			ones = vec_add(ones, one);
 			grown = vec_sub(grown, one);

@@ -41,10 +41,22 @@ INLINE vec vec_fma(vec a, vec b, vec c)
 	return vfmaq_f32(c, a, b);
 }
 
+/* Given the intrinsic, GCC moves sums between registers, which an in-order core pays for. */
+#define FMLA_LANE(lane) \
+	__asm__ volatile("fmla %0.4s, %1.4s, %2.s[" #lane "]" : "+w"(c) : "w"(a), "w"(b))
+
 /* a * b[lane] + c */
 INLINE vec vec_fma_lane(vec a, vec b, int lane, vec c)
 {
-	return vfmaq_n_f32(c, a, b[lane]);
+	if (lane == 0)
+		FMLA_LANE(0);
+	else if (lane == 1)
+		FMLA_LANE(1);
+	else if (lane == 2)
+		FMLA_LANE(2);
+	else
+		FMLA_LANE(3);
+	return c;
 }
 
 #else /* The Cortex-A9 has half the registers, and no fused multiply-add or vector division. */
