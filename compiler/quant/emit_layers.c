@@ -146,7 +146,7 @@ static bool unswap_operand(struct emitter *emitter, const struct layer *layer, s
 	int rank = attr_ints(transpose, "perm", &perm);
 	int64_t swapped[MAX_RANK];
 
-	if (rank < 2 || transpose->op != OP_TRANSPOSE || perm[rank - 2] != rank - 1 ||
+	if (!transpose || rank < 2 || transpose->op != OP_TRANSPOSE || perm[rank - 2] != rank - 1 ||
 	    layer->operand->producer->op != OP_TRANSPOSE || layer->operand->uses->next ||
 	    layer->operand->is_output)
 		return false;

@@ -217,7 +217,7 @@ static void widen_idle_families(struct plan *plan)
 		const struct tensor *reads[LAYER_MAX_READS];
 
 		for (int i = layer_reads(layer, reads); i--;)
-			if (!reads[i]->data)
+			if (activation_of(plan, reads[i])->flow != FLOW_FIXED)
 				family_of(plan, reads[i])->wide = false;
 		if (layer->kind == LAYER_MATMUL || layer->kind == LAYER_ATTENTION)
 			family_of(plan, layer->operand)->symmetric = true;
@@ -243,7 +243,7 @@ int form_families(struct plan *plan, struct error *error)
 			return fail(error, STATUS_UNSUPPORTED, "the model has too many channels");
 	}
 	plan->slots = forest_create(&plan->arena, plan->slot_count);
-	if (plan->arena.failed)
+	if (!ties.families || !plan->slots)
 		return fail_no_memory(error);
 	for_each_layer(layer, plan) tie_layer(&ties, layer);
 	for_each_tensor(tensor, plan->graph) activation_of(plan, tensor)->family =

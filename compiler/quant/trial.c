@@ -6,7 +6,9 @@
 #include <string.h>
 
 #include "compiler/base/util.h"
+#include "compiler/passes/passes.h"
 
+#define LOGIT_WEIGHT 0.25 /* they only have to keep their order, so 6 dB less will do */
 #define MAX_HELD_BYTES ((int64_t)64 << 20)
 
 struct pass {
@@ -33,9 +35,9 @@ static struct value copy_value(struct arena *arena, struct value value)
 	return value;
 }
 
-static void add_gauge(struct trial *trial, const struct tensor *tensor)
+static void add_gauge(struct trial *trial, const struct tensor *tensor, double weight)
 {
-	struct gauge gauge = { .tensor_id = tensor->id, .next = trial->gauges };
+	struct gauge gauge = { .tensor_id = tensor->id, .weight = weight, .next = trial->gauges };
 
 	if (trial->gauge_of[tensor->id] || tensor->dtype != DTYPE_FLOAT32)
 		return;
@@ -75,9 +77,10 @@ static void place_gauges(struct trial *trial, bool *noisy)
 				continue;
 			reached = true;
 			/* A confident softmax hides noise that would overturn a closer call. */
-			if (abrupt ||
-			    (node->op == OP_SOFTMAX && !is_within_attention(trial->plan, node)))
-				add_gauge(trial, node->inputs[i]);
+			if (node->op == OP_SOFTMAX && !is_within_attention(trial->plan, node))
+				add_gauge(trial, node->inputs[i], LOGIT_WEIGHT);
+			else if (abrupt)
+				add_gauge(trial, node->inputs[i], 1);
 		}
 		for (int i = 0; reached && !abrupt && i < node->output_count; i++) {
 			const struct tensor *output = node->outputs[i];
@@ -86,19 +89,30 @@ static void place_gauges(struct trial *trial, bool *noisy)
 				continue;
 			noisy[output->id] = true;
 			if (output->is_output)
-				add_gauge(trial, output);
+				add_gauge(trial, output, 1);
 		}
 	}
 }
 
-/* Makes the gauges the graph's only outputs. */
+static struct graph *clone_without_outputs(const struct trial *trial, const struct graph *graph)
+{
+	struct graph *clone = graph_clone(graph);
+
+	if (!clone)
+		return NULL;
+	vector_for_each(port, &clone->outputs)
+		port->tensor->is_output = false;
+	clone->outputs.count = 0;
+	/* The plan's graph has its placement already, but is still all float. */
+	for_each_node(node, clone)
+		node->on_device &= graph != trial->plan->graph;
+	return clone;
+}
+
 static void attach_gauges(struct session *session, bool *seen)
 {
 	struct graph *graph = session->graph;
 
-	vector_for_each(port, &graph->outputs)
-		port->tensor->is_output = false;
-	graph->outputs.count = 0;
 	for_each_gauge(gauge, session->trial)
 	{
 		struct tensor *tensor = graph->tensors.items[gauge->tensor_id];
@@ -131,7 +145,7 @@ int session_open(struct session *session, struct trial *trial, const struct grap
 		 const bool *watched, struct error *error)
 {
 	const struct evaluator *evaluator = trial->plan->evaluator;
-	struct graph *cut = graph_clone(graph);
+	struct graph *cut = clone_without_outputs(trial, graph);
 	bool *seen;
 
 	*session = (struct session){ .trial = trial, .graph = cut };
@@ -140,9 +154,6 @@ int session_open(struct session *session, struct trial *trial, const struct grap
 		       : arena_alloc(&cut->arena, cut->tensors.count, sizeof(*seen));
 	session->gauge_of = arena_alloc(&cut->arena, cut->tensors.count, sizeof(struct gauge *));
 	TRY(graph_check_memory(cut, error));
-	/* The plan's graph has its placement already, but is still all float. */
-	for_each_node(node, cut)
-		node->on_device &= graph != trial->plan->graph;
 	attach_gauges(session, seen);
 	drop_unseen(cut, seen);
 	TRY(graph_check_memory(cut, error));
@@ -220,7 +231,9 @@ int session_measure(struct session *session, int samples, observer_fn disturb, v
 	{
 		/* Noise as strong as the signal is as bad as it gets; so is a NaN. */
 		double ratio =
-			gauge->signal > 0 ? fmin(gauge->noise / samples / gauge->signal, 1) : 0;
+			gauge->signal > 0
+				? fmin(gauge->weight * gauge->noise / samples / gauge->signal, 1)
+				: 0;
 
 		distortion->worst = fmax(distortion->worst, ratio);
 		distortion->total += ratio;
@@ -334,6 +347,55 @@ static int run_samples(struct session *session, struct value *inputs, struct err
 	return 0;
 }
 
+/* Folds the graph's outputs for one held sample's shapes, and takes their statistics. */
+static int fold_unseen(struct trial *trial, struct graph *graph, int sample, struct error *error)
+{
+	struct plan *plan = trial->plan;
+	struct shape *shapes = arena_alloc(&graph->arena, graph->inputs.count, sizeof(*shapes));
+	struct graph *folded;
+
+	TRY(graph_check_memory(graph, error));
+	for (size_t i = 0; i < graph->inputs.count; i++)
+		shapes[i] = trial->inputs[sample][i].shape;
+	TRY(graph_specialise(graph, shapes, plan->evaluator, &folded, error));
+	for (size_t i = 0; i < graph->outputs.count; i++) {
+		const struct tensor *constant = folded->outputs.items[i].tensor;
+
+		if (constant->data)
+			statistics_add(
+				plan->activations[graph->outputs.items[i].tensor->id].statistics,
+				constant->data, shape_elements(&constant->shape));
+	}
+	graph_destroy(folded);
+	return 0;
+}
+
+/* What depends on shapes alone, such as a position embedding, is folded before a run can show it.
+ */
+static int measure_unseen(struct trial *trial, struct error *error)
+{
+	struct graph *graph = clone_without_outputs(trial, trial->plan->graph);
+	int status = 0;
+
+	if (!graph)
+		return fail_no_memory(error);
+	for_each_tensor(tensor, graph)
+	{
+		const struct statistics *statistics =
+			activation_of(trial->plan, tensor)->statistics;
+
+		if (statistics && !statistics->samples)
+			graph_add_output(graph, tensor->name, tensor);
+	}
+	graph_sweep(graph);
+	for (int i = 0; !status && graph->outputs.count && i < trial->sample_count; i++)
+		status = fold_unseen(trial, graph, i, error);
+	if (!status)
+		status = graph_check_memory(graph, error);
+	graph_destroy(graph);
+	return status;
+}
+
 int calibrate(struct trial *trial, struct error *error)
 {
 	struct plan *plan = trial->plan;
@@ -357,5 +419,5 @@ int calibrate(struct trial *trial, struct error *error)
 	if (!status)
 		status = run_samples(&session, inputs, error);
 	session_close(&session);
-	return status;
+	return status ? status : measure_unseen(trial, error);
 }

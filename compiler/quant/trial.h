@@ -12,6 +12,7 @@ struct gauge {
 	int tensor_id;
 	struct value expected[HELD_SAMPLES];
 	double signal; /* mean energy in a sample */
+	double weight; /* of its noise */
 	double noise;
 	struct gauge *next;
 };

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import onnxruntime
+
 from tests.accuracy import measure
 from tests.support.command import TARGETS, Accel
 from tests.support.shared import SHARED, shared_model
@@ -116,6 +118,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if not SHARED.is_dir():
         sys.exit("This needs the models and photos in ../shared.")
+    onnxruntime.set_default_logger_severity(3)
     print(HEADER)
     met = True
     for case in cases(arguments.models, arguments.names):

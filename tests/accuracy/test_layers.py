@@ -213,6 +213,16 @@ def test_shapes_that_calibration_never_saw(accel, rng):
         assert_snr(run_onnxruntime(model, feed), accel.run(compiled, feed), 28)
 
 
+def test_an_embedding_that_is_cut_to_the_inputs_size(accel, rng):
+    net = Net([1, "tokens", CHANNELS])
+    length = net("Shape", net.x, start=1, end=2)
+    positions = net("Slice", 20 * net.normal(1, 64, CHANNELS), ints(0), length, ints(1))
+    model = net.model(net.dense(net("Add", net.dense(net.x), positions)))
+    compiled = accel.compile(model, samples(rng, 4, (1, 30, CHANNELS)))
+    (feed,) = samples(rng, 1, (1, 20, CHANNELS))
+    assert_snr(run_onnxruntime(model, feed), accel.run(compiled, feed), 28)
+
+
 def test_faint_channels_keep_their_precision(accel, rng):
     """With one scale for the tensor, the first channels would round to zero."""
     net = Net()
