@@ -17,18 +17,11 @@ from tests.support.command import TARGETS, Accel
 from tests.support.shared import SHARED, shared_model
 from tools.models.builder import Array
 
+LEAST_SNR = 20
 LEAST_DEVICE_SHARE = 0.95
 MOST_POINTS_LOST = 1
-# Exported models: the least SNR, and how many photos to measure on.
-EXPORTED = {
-    "resnet18": (20, 1000),
-    "resnet50": (20, 1000),
-    "mobilenetv2": (20, 32),
-    "efficientnet-b0": (20, 32),
-    "monodepth": (25, 16),
-    "flax-classifier": (25, 16),
-    "deeplabv3": (25, 4),
-}
+# The benchmarks, and how many photos to measure on. `make workloads` has the other exports.
+EXPORTED = {"resnet18": 1000, "resnet50": 1000, "mobilenetv2": 32, "efficientnet-b0": 32}
 TRAINED = {"resnet18", "resnet50"}
 HEADER = """\
 | model | SNR, dB | ORT's | Mcycles (modelled) | MACs on device | compile, s | ORT's | top-1: float, ours, ORT's |
@@ -40,7 +33,6 @@ class Case:
     name: str
     path: Path
     samples: measure.Samples
-    least_snr: float
     options: list[str]
     classes: Array | None = None
 
@@ -50,8 +42,8 @@ def cases(models: Path, names: list[str]) -> Iterator[Case]:
         model = shared_model(name)
         if not model.quantised and (not names or name in names):
             samples = measure.shared_samples(model, 200)
-            yield Case(name, model.path, samples, 20, model.shape_options())
-    for name, (least_snr, unseen) in EXPORTED.items():
+            yield Case(name, model.path, samples, model.shape_options())
+    for name, unseen in EXPORTED.items():
         path = models / f"{name}.onnx"
         if names and name not in names:
             continue
@@ -60,9 +52,9 @@ def cases(models: Path, names: list[str]) -> Iterator[Case]:
             continue
         samples, classes = measure.imagenet_samples(path, unseen)
         if name in TRAINED:
-            yield Case(name, path, samples, least_snr, [], classes)
+            yield Case(name, path, samples, [], classes)
         else:
-            yield Case(f"{name} (seeded)", path, samples, least_snr, [])
+            yield Case(f"{name} (seeded)", path, samples, [])
 
 
 def seconds_in_children() -> float:
@@ -92,7 +84,7 @@ def report(accel: Accel, case: Case) -> bool:
     ours = measure.accel_results(accel, compiled, case.samples.unseen)
     theirs, their_seconds = peer_results(accel, case)
     ratios = [measure.worst_snr(expected, results) for results in (ours, theirs) if results]
-    met = ratios[0] >= max(case.least_snr, *ratios) and share >= LEAST_DEVICE_SHARE
+    met = ratios[0] >= max(LEAST_SNR, *ratios) and share >= LEAST_DEVICE_SHARE
     scores = []
     if case.classes is not None:
         scores = [measure.top1(found, case.classes) for found in (expected, ours, theirs) if found]
