@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// A true dual-port RAM: two readers, and one writer that takes whichever port is free.
+// A true dual-port RAM: two readers, and one writer that takes either port.
 module odpu_bank #(
     parameter int BYTES = 64,
     parameter int ROWS  = 4096
@@ -11,18 +11,16 @@ module odpu_bank #(
     input  logic                    read_b_i,
     input  logic [$clog2(ROWS)-1:0] row_b_i,
     output logic [     8*BYTES-1:0] data_b_o,
-    input  logic                    write_i,      // never with both reads
+    input  logic                    write_a_i,    // instead of that port's read
+    input  logic                    write_b_i,
     input  logic [$clog2(ROWS)-1:0] write_row_i,
     input  logic [       BYTES-1:0] write_mask_i,
     input  logic [     8*BYTES-1:0] write_data_i
 );
   logic [$clog2(ROWS)-1:0] row_a, row_b;
-  logic write_a, write_b;
 
-  assign row_a   = read_a_i ? row_a_i : write_row_i;
-  assign row_b   = read_b_i ? row_b_i : write_row_i;
-  assign write_a = write_i && !read_a_i;
-  assign write_b = write_i && read_a_i;
+  assign row_a = write_a_i ? write_row_i : row_a_i;
+  assign row_b = write_b_i ? write_row_i : row_b_i;
 
   // Eight bytes are the width of an UltraRAM.
   for (genvar column = 0; column < BYTES / 8; column++) begin : g_column
@@ -30,21 +28,21 @@ module odpu_bank #(
     logic [63:0] a_q, b_q;
 
     always_ff @(posedge clk_i) begin
-      if (write_a) begin
+      if (write_a_i) begin
         for (int i = 0; i < 8; i++) begin
           if (write_mask_i[8*column+i]) rows[row_a][8*i+:8] <= write_data_i[64*column+8*i+:8];
         end
       end
-      if (read_a_i) a_q <= rows[row_a];
+      if (read_a_i && !write_a_i) a_q <= rows[row_a];
     end
 
     always_ff @(posedge clk_i) begin
-      if (write_b) begin
+      if (write_b_i) begin
         for (int i = 0; i < 8; i++) begin
           if (write_mask_i[8*column+i]) rows[row_b][8*i+:8] <= write_data_i[64*column+8*i+:8];
         end
       end
-      if (read_b_i && !write_b) b_q <= rows[row_b];
+      if (read_b_i && !write_b_i) b_q <= rows[row_b];
     end
 
     assign data_a_o[64*column+:64] = a_q;

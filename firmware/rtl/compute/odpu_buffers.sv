@@ -40,11 +40,11 @@ module odpu_buffers (
   odpu_chip_pkg::write_t write_q;
   odpu_chip_pkg::address_t write_address_q, matrix_address_q, shared_address_q;
   logic [3:0] matrix_banks, shared_banks, write_banks;
-  logic [3:0] matrix_banks_q, shared_banks_q, write_banks_q;
+  logic [3:0] matrix_banks_q, shared_banks_q, write_a_q, write_b_q;
   logic [BITS-1:0] rotated, write_data_q, matrix_aligned, shared_aligned;
   logic [BYTES-1:0] mask, this_row_q, next_row_q;
   logic [4*BITS-1:0] matrix_rows, shared_rows;
-  logic weight_write_q;
+  logic writes_weights, weight_write_a_q, weight_write_b_q;
 
   odpu_banks_of u_matrix_banks (
       .valid_i  (matrix_read_i.valid),
@@ -65,7 +65,8 @@ module odpu_buffers (
       .banks_o  (write_banks)
   );
   assign busy_banks_o   = matrix_banks & write_banks;
-  assign weights_busy_o = matrix_weight_read_i.valid && write_q.valid && write_q.to_weights;
+  assign writes_weights = write_q.valid && write_q.to_weights;
+  assign weights_busy_o = matrix_weight_read_i.valid && writes_weights;
 
   odpu_rotate u_rotate (
       .data_i  (write_q.data),
@@ -79,8 +80,10 @@ module odpu_buffers (
     write_data_q <= rotated;
     {next_row_q, this_row_q} <= (2 * BYTES)'(mask) << BYTE_BITS'(write_q.address);
     write_address_q <= write_q.address;
-    write_banks_q <= write_banks;
-    weight_write_q <= write_q.valid && write_q.to_weights;
+    write_a_q <= write_banks & ~matrix_banks;
+    write_b_q <= busy_banks_o;
+    weight_write_a_q <= writes_weights && !matrix_weight_read_i.valid;
+    weight_write_b_q <= weights_busy_o;
     matrix_address_q <= matrix_read_i.address;
     matrix_banks_q <= matrix_banks;
     shared_address_q <= shared_read_i.address;
@@ -99,7 +102,8 @@ module odpu_buffers (
         .read_b_i    (shared_banks_q[bank]),
         .row_b_i     (row_in(2'(bank), shared_address_q[BYTE_BITS+:ROW_BITS+2])),
         .data_b_o    (shared_rows[bank*BITS+:BITS]),
-        .write_i     (write_banks_q[bank]),
+        .write_a_i   (write_a_q[bank]),
+        .write_b_i   (write_b_q[bank]),
         .write_row_i (row_in(2'(bank), write_address_q[BYTE_BITS+:ROW_BITS+2])),
         .write_mask_i(write_address_q[BYTE_BITS+0] == 1'(bank) ? this_row_q : next_row_q),
         .write_data_i(write_data_q)
@@ -166,7 +170,8 @@ module odpu_buffers (
       .read_b_i(shared_weight_q.valid),
       .row_b_i($clog2(WEIGHT_ROWS)'(shared_weight_q.address >> 6)),
       .data_b_o(shared_weights),
-      .write_i(weight_write_q),
+      .write_a_i(weight_write_a_q),
+      .write_b_i(weight_write_b_q),
       .write_row_i($clog2(WEIGHT_ROWS)'(weight_address >> 6)),
       .write_mask_i((64'(this_row_q) | 64'(next_row_q)) << (weight_address[5:0] & 6'(-BYTES))),
       .write_data_i({WEIGHT_PIECES{write_data_q}})

@@ -162,9 +162,18 @@ module odpu_compute (
     odpu_compute_pkg::parameter_load_t load;
     odpu_chip_pkg::read_t read;
     odpu_chip_pkg::weight_read_t weight_read;
-    logic queue_room, insn_valid, insn_taken, continues;
+    logic queue_room, insn_valid, insn_taken, continues, blocked;
+    logic [3:0] banks;
 
     assign insn_ready_o[i] = idle[i] && queue_room;
+    assign blocked = (banks & busy_banks) != 0;
+
+    odpu_banks_of u_banks (
+        .valid_i  (read.valid),
+        .address_i(read.address),
+        .bytes_i  (read.bytes),
+        .banks_o  (banks)
+    );
 
     odpu_fifo #(
         .WIDTH(odpu_pkg::INSN_BITS),
@@ -208,7 +217,7 @@ module odpu_compute (
   odpu_compute_pkg::parameter_load_t load;
   odpu_chip_pkg::read_t drain_read;
   logic turn_q, locked_q, vector_turn, drain_reads;
-  logic [3:0] drain_banks, store_banks, vector_banks;
+  logic [3:0] store_banks, vector_banks;
 
   assign vector_turn = locked_q || g_drain[0].token.valid == g_drain[1].token.valid ?
       turn_q : g_drain[1].token.valid;
@@ -218,7 +227,7 @@ module odpu_compute (
 
   always_comb begin
     token = offered;
-    token.valid = offered.valid && (drain_banks & busy_banks) == 0;
+    token.valid = offered.valid && !(vector_turn ? g_drain[1].blocked : g_drain[0].blocked);
   end
   assign token_taken = 2'(token.valid) << vector_turn;
 
@@ -231,12 +240,6 @@ module odpu_compute (
   end
 
   // The shared read port serves the stage first, then the store engine, then the vector engine.
-  odpu_banks_of u_drain_banks (
-      .valid_i  (drain_read.valid),
-      .address_i(drain_read.address),
-      .bytes_i  (drain_read.bytes),
-      .banks_o  (drain_banks)
-  );
   odpu_banks_of u_store_banks (
       .valid_i  (1'b1),
       .address_i(store_read_i.address),

@@ -29,7 +29,7 @@ package odpu_compute_pkg;
     logic [odpu_chip_pkg::ADDRESS_BITS-1:0] address;
     logic [20:0] row_stride;
     logic [20:0] column_stride;
-    logic [15:0] columns;
+    logic [15:0] last_column;
     logic [15:0] y_size;
     logic [15:0] x_size;
     logic [15:0] y_stride;

@@ -17,31 +17,36 @@ module odpu_depthwise_lane (
   localparam int BITS = odpu_compute_pkg::DEPTHWISE_BITS;
 
   for (genvar tap = 0; tap < 3; tap++) begin : g_tap
+    // A multiple is at most 510 in size.
+    localparam int SUM_BITS = 10 + tap;
+
     logic [17*(tap+1)-1:0] line_q;
-    logic [11:0] pixel;
+    logic [SUM_BITS-1:0] pixel;
     logic [8:0] digits;
 
-    assign pixel  = 12'($signed(line_q[17*tap+8+:9]));
+    assign pixel  = SUM_BITS'($signed(line_q[17*tap+8+:9]));
     assign digits = {line_q[17*tap+:8], 1'b0};
     always_ff @(posedge clk_i) begin
       if (enable_i) line_q <= (17 * (tap + 1))'({line_q, pixels_i[9*tap+:9], weights_i[8*tap+:8]});
     end
 
     for (genvar i = 0; i < 4; i++) begin : g_digit
-      logic [11:0] multiple, sum_q, sum_before;
+      logic [SUM_BITS-1:0] multiple, sum_q, sum_before;
       logic negative, odd, even;
 
       assign negative = digits[2*i+2];
       assign odd = digits[2*i+1] != digits[2*i];
       assign even = negative != digits[2*i+1];
-      assign multiple = {12{negative}} ^ (odd ? pixel : even ? pixel << 1 : '0);
+      assign multiple = {SUM_BITS{negative}} ^ (odd ? pixel : even ? pixel << 1 : '0);
       if (tap == 0) begin : g_first
         assign sum_before = '0;
       end else begin : g_later
-        assign sum_before = g_tap[tap-1].g_digit[i].sum_q;
+        assign sum_before = SUM_BITS'($signed(g_tap[tap-1].g_digit[i].sum_q));
       end
 
-      always_ff @(posedge clk_i) if (enable_i) sum_q <= sum_before + multiple + 12'(negative);
+      always_ff @(posedge clk_i) begin
+        if (enable_i) sum_q <= sum_before + multiple + SUM_BITS'(negative);
+      end
     end
   end
 

@@ -27,7 +27,8 @@ module odpu_matrix_chain (
 
     logic signed [24:0] shadow_q, weights_q;
     logic signed [8:0] input_q;
-    logic signed [35:0] product_q, sum_q, sum_before;
+    logic signed [33:0] product_q;
+    logic signed [35:0] sum_q, sum_before;
     logic signed [CARRY_BITS-1:0] carries_q, carries_before;
     logic product_negative_q, negative_q, bit_before_q, carry, borrow;
 
@@ -49,7 +50,7 @@ module odpu_matrix_chain (
         input_q <= inputs_i[9*k+:9];
         product_q <= input_q * weights_q;
         product_negative_q <= input_q[8] ^ weights_q[15];
-        sum_q <= sum_before + product_q;
+        sum_q <= sum_before + 36'(product_q);
         negative_q <= product_negative_q;
         bit_before_q <= sum_before[15];
         // Written as logic, which takes a LUT for each bit and no carry chain.

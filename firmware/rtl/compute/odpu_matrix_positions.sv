@@ -31,7 +31,7 @@ module odpu_matrix_positions (
 
   assign issues = active_q && (room_i || !pass_q.last);
   assign pass_ends = issues && index_q == pass_q.last_position;
-  assign row_ends = column_q + 16'd1 == pass_q.columns;
+  assign row_ends = column_q == pass_q.last_column;
   assign pass_taken_o = pass_valid_i && (!active_q || pass_ends);
   assign swap_o = issues && index_q == 0;
   assign reserve_o = issues && pass_q.last;

@@ -51,6 +51,7 @@ module odpu_matrix_weights (
 
   logic loading, word_ends, loaded;
   logic planes_end, depth_ends, x_ends, y_ends, positions_end, channels_end;
+  logic planes_end_q, depth_ends_q, x_ends_q, y_ends_q, positions_end_q, channels_end_q;
   odpu_chip_pkg::address_t group_d, row_d, tap_d, tile_d;
 
   assign idle_o = state_q == IDLE;
@@ -65,13 +66,21 @@ module odpu_matrix_weights (
   assign depth_ends = empty_q || (planes_end && depth_left_q <= 16'(tile_depth));
   assign x_ends = empty_q || (depth_ends && x_left_q == 1);
   assign y_ends = empty_q || (x_ends && y_left_q == 1);
-  assign positions_end = y_ends && positions_left_q <= POSITIONS;
+  assign positions_end = y_ends &&
+      (positions_left_q == 0 ? positions_q <= POSITIONS : positions_left_q <= POSITIONS);
   assign channels_end = positions_end && channels_left_q <= 16'(odpu_pkg::MATRIX_CHANNELS);
 
-  assign group_d = positions_end ? group_q + 24'(insn_q.weights_block_stride) * 24'(BLOCKS) : group_q;
-  assign row_d = y_ends ? group_d : row_q + 24'($signed(insn_q.weights_row_stride));
-  assign tap_d = x_ends ? row_d : tap_q + 24'($signed(insn_q.weights_column_stride));
-  assign tile_d = depth_ends ? tap_d : tile_q + (24'(tile_depth) << 4 << insn_q.weights_wide);
+  // The loops stand still from PREPARE until the pass is loaded.
+  always_ff @(posedge clk_i) begin
+    {planes_end_q, depth_ends_q, x_ends_q} <= {planes_end, depth_ends, x_ends};
+    {y_ends_q, positions_end_q, channels_end_q} <= {y_ends, positions_end, channels_end};
+  end
+
+  assign group_d = positions_end_q ?
+      group_q + 24'(insn_q.weights_block_stride) * 24'(BLOCKS) : group_q;
+  assign row_d = y_ends_q ? group_d : row_q + 24'($signed(insn_q.weights_row_stride));
+  assign tap_d = x_ends_q ? row_d : tap_q + 24'($signed(insn_q.weights_column_stride));
+  assign tile_d = depth_ends_q ? tap_d : tile_q + (24'(tile_depth) << 4 << insn_q.weights_wide);
 
   always_ff @(posedge clk_i) begin
     case (state_q)
@@ -85,7 +94,7 @@ module odpu_matrix_weights (
         state_q <= PREPARE;
       end
       PREPARE: state_q <= LOAD;
-      default: if (loaded) state_q <= channels_end ? IDLE : PREPARE;
+      default: if (loaded) state_q <= channels_end_q ? IDLE : PREPARE;
     endcase
     if (rst_i) state_q <= IDLE;
   end
@@ -94,25 +103,25 @@ module odpu_matrix_weights (
   always_ff @(posedge clk_i) begin
     positions_q <= insn_q.rows * insn_q.columns;
     if (loaded) begin
-      high_plane_q <= !planes_end;
-      first_q <= y_ends;
-      if (planes_end) begin
-        depth_left_q <= depth_ends ? insn_q.depth : depth_left_q - 16'(tile_depth);
-        depth_byte_q <= depth_ends ? '0 : depth_byte_q + 17'(DEPTH);
+      high_plane_q <= !planes_end_q;
+      first_q <= y_ends_q;
+      if (planes_end_q) begin
+        depth_left_q <= depth_ends_q ? insn_q.depth : depth_left_q - 16'(tile_depth);
+        depth_byte_q <= depth_ends_q ? '0 : depth_byte_q + 17'(DEPTH);
         tile_q <= tile_d;
       end
-      if (depth_ends) begin
-        x_left_q <= x_ends ? insn_q.x_taps : x_left_q - 1;
-        x_tap_q <= x_ends ? 30'($signed(insn_q.x_origin)) : x_tap_q + 30'(insn_q.x_dilation);
+      if (depth_ends_q) begin
+        x_left_q <= x_ends_q ? insn_q.x_taps : x_left_q - 1;
+        x_tap_q <= x_ends_q ? 30'($signed(insn_q.x_origin)) : x_tap_q + 30'(insn_q.x_dilation);
         tap_q <= tap_d;
       end
-      if (x_ends) begin
-        y_left_q <= y_ends ? insn_q.y_taps : y_left_q - 1;
-        y_tap_q <= y_ends ? 30'($signed(insn_q.y_origin)) : y_tap_q + 30'(insn_q.y_dilation);
+      if (x_ends_q) begin
+        y_left_q <= y_ends_q ? insn_q.y_taps : y_left_q - 1;
+        y_tap_q <= y_ends_q ? 30'($signed(insn_q.y_origin)) : y_tap_q + 30'(insn_q.y_dilation);
         row_q <= row_d;
       end
-      if (y_ends) positions_left_q <= positions_end ? '0 : positions_left_q - POSITIONS;
-      if (positions_end) channels_left_q <= channels_left_q - 16'(odpu_pkg::MATRIX_CHANNELS);
+      if (y_ends_q) positions_left_q <= positions_end_q ? '0 : positions_left_q - POSITIONS;
+      if (positions_end_q) channels_left_q <= channels_left_q - 16'(odpu_pkg::MATRIX_CHANNELS);
       group_q <= group_d;
     end
     if (state_q == PREPARE && positions_left_q == 0) positions_left_q <= positions_q;
@@ -157,7 +166,7 @@ module odpu_matrix_weights (
       pass_o.address <= 24'(insn_q.in_address) + 24'(depth_byte_q);
       pass_o.row_stride <= insn_q.in_row_stride;
       pass_o.column_stride <= insn_q.in_column_stride;
-      pass_o.columns <= insn_q.columns;
+      pass_o.last_column <= insn_q.columns - 1;
       pass_o.y_size <= empty_q ? '0 : insn_q.y_size;
       pass_o.x_size <= insn_q.x_size;
       pass_o.y_stride <= insn_q.y_stride;
@@ -171,8 +180,8 @@ module odpu_matrix_weights (
           $clog2(POSITIONS)'(positions_left_q - 1) : '1;
       pass_o.high_plane <= high_plane_q;
       pass_o.first <= first_q;
-      pass_o.last <= y_ends;
-      pass_o.last_positions <= positions_end;
+      pass_o.last <= y_ends_q;
+      pass_o.last_positions <= positions_end_q;
     end
     pass_valid_o <= !rst_i && (loaded || (pass_valid_o && !pass_taken_i));
     shadow_full_q <= !rst_i && (loaded || (shadow_full_q && !swap_i));

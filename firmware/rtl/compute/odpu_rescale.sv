@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // odpu_rescale() of uapi/odpu_numerics.h, in four cycles: a shifter and one DSP slice.
 module odpu_rescale #(
-    parameter int BITS = 48
+    parameter int BITS = 48  // or 16
 ) (
     input  logic            clk_i,
     input  logic            enable_i,
@@ -10,31 +10,106 @@ module odpu_rescale #(
     input  logic [     5:0] amount_i,      // the shift less SHIFT_MIN
     output logic [    17:0] result_o
 );
-  // Each level of the shifter keeps only the bits that later ones can bring down to the lowest 25,
-  // and notes whether those that it drops were more than the sign.
-  logic signed [87:0] coarse;
-  logic signed [39:0] coarse_q, middle;
-  logic signed [27:0] fine;
-  logic signed [24:0] shifted_q;
+  logic signed [24:0] shifted, shifted_q;
   logic signed [15:0] early_multiplier_q, multiplier_q;
   logic signed [40:0] product_q, rounded_q;
-  logic [3:0] amount_q;
-  logic negative_q, overflow_q, overflow;
+  logic negative_q, overflow;
 
-  assign coarse = 88'($signed({value_i, 24'd0})) >>> {amount_i[5:4], 4'd0};
-  assign middle = coarse_q >>> {amount_q[3:2], 2'd0};
-  assign fine = $signed(middle[27:0]) >>> amount_q[1:0];
-  assign overflow = overflow_q || middle[39:27] != {13{negative_q}} || fine[27:24] != {4{negative_q}};
+  // Three levels of four ways make up `value_i << 24 >> amount_i`, with a register among them.
+  if (BITS == 16) begin : g_narrow
+    // The short steps go first, while the value is still narrow.
+    logic [18:0] fine;
+    logic [30:0] middle, middle_q;
+    logic [1:0] amount_q;
+
+    odpu_shift_level #(
+        .IN_BITS (19),
+        .OUT_BITS(19),
+        .STEP    (1)
+    ) u_fine (
+        .value_i ({value_i, 3'd0}),
+        .amount_i(amount_i[1:0]),
+        .value_o (fine)
+    );
+    odpu_shift_level #(
+        .IN_BITS (31),
+        .OUT_BITS(31),
+        .STEP    (4)
+    ) u_middle (
+        .value_i ({fine, 12'd0}),
+        .amount_i(amount_i[3:2]),
+        .value_o (middle)
+    );
+    odpu_shift_level #(
+        .IN_BITS (40),
+        .OUT_BITS(25),
+        .STEP    (16)
+    ) u_coarse (
+        .value_i ({negative_q, middle_q[29:0], 9'd0}),
+        .amount_i(amount_q),
+        .value_o (shifted)
+    );
+
+    assign overflow = amount_q == 0 && middle_q[29:15] != {15{negative_q}};
+    always_ff @(posedge clk_i) if (enable_i) {middle_q, amount_q} <= {middle, amount_i[5:4]};
+  end else begin : g_wide
+    // Each level keeps only the bits that later ones can bring down to the lowest 25, and notes
+    // whether those that it drops were more than the sign.
+    logic [39:0] coarse, coarse_q;
+    logic [27:0] middle;
+    logic [BITS-1:0] significant;
+    logic [39:0] significant_q;
+    logic [3:0] amount_q;
+    logic overflow_q;
+
+    odpu_shift_level #(
+        .IN_BITS (BITS + 24),
+        .OUT_BITS(40),
+        .STEP    (16)
+    ) u_coarse (
+        .value_i ({value_i, 24'd0}),
+        .amount_i(amount_i[5:4]),
+        .value_o (coarse)
+    );
+    odpu_shift_level #(
+        .IN_BITS (40),
+        .OUT_BITS(28),
+        .STEP    (4)
+    ) u_middle (
+        .value_i (coarse_q),
+        .amount_i(amount_q[3:2]),
+        .value_o (middle)
+    );
+    odpu_shift_level #(
+        .IN_BITS (28),
+        .OUT_BITS(25),
+        .STEP    (1)
+    ) u_fine (
+        .value_i (middle),
+        .amount_i(amount_q[1:0]),
+        .value_o (shifted)
+    );
+
+    assign significant = value_i ^ {BITS{value_i[BITS-1]}};
+    assign significant_q = coarse_q ^ {40{negative_q}};
+    assign overflow = overflow_q || middle[26:24] >> amount_q[1:0] != {3{negative_q}} >> amount_q[1:0] ||
+        (significant_q[38:27] & 12'hfff << {amount_q[3:2], 2'd0}) != 0;
+
+    always_ff @(posedge clk_i) begin
+      if (enable_i) begin
+        coarse_q <= coarse;
+        overflow_q <= !amount_i[5] &&
+            (significant[BITS-1:31] != 0 || (!amount_i[4] && significant[30:15] != 0));
+        amount_q <= amount_i[3:0];
+      end
+    end
+  end
 
   always_ff @(posedge clk_i) begin
     if (enable_i) begin
-      coarse_q <= coarse[39:0];
       negative_q <= value_i[BITS-1];
-      overflow_q <= coarse[87:39] != {49{value_i[BITS-1]}};
-      amount_q <= amount_i[3:0];
       early_multiplier_q <= multiplier_i;
-
-      shifted_q <= overflow ? {negative_q, {24{!negative_q}}} : fine[24:0];
+      shifted_q <= overflow ? {negative_q, {24{!negative_q}}} : {negative_q, shifted[23:0]};
       multiplier_q <= early_multiplier_q;
       product_q <= shifted_q * multiplier_q;
       rounded_q <= product_q + 41'sh400000;

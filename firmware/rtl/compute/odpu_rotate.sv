@@ -6,12 +6,28 @@ module odpu_rotate (
     output logic [    odpu_chip_pkg::ROW_BITS-1:0] data_o
 );
   localparam int BITS = odpu_chip_pkg::ROW_BITS;
+  localparam int LEVELS = $clog2(odpu_pkg::ROW_BYTES) / 2;
 
-  always_comb begin
-    data_o = data_i;
-    for (int level = 0; level < $clog2(odpu_pkg::ROW_BYTES); level += 2) begin
-      if (amount_i[level]) data_o = data_o >> (8 << level) | data_o << BITS - (8 << level);
-      if (amount_i[level+1]) data_o = data_o >> (16 << level) | data_o << BITS - (16 << level);
+  for (genvar level = 0; level < LEVELS; level++) begin : g_level
+    localparam int STEP = 8 << 2 * level;
+
+    logic [BITS-1:0] row, rotated;
+
+    if (level == 0) begin : g_first
+      assign row = data_i;
+    end else begin : g_later
+      assign row = g_level[level-1].rotated;
     end
+
+    odpu_row_select u_select (
+        .choice_i(amount_i[2*level+:2]),
+        .row_0_i (row),
+        .row_1_i ({row[STEP-1:0], row[BITS-1:STEP]}),
+        .row_2_i ({row[2*STEP-1:0], row[BITS-1:2*STEP]}),
+        .row_3_i ({row[3*STEP-1:0], row[BITS-1:3*STEP]}),
+        .row_o   (rotated)
+    );
   end
+
+  assign data_o = g_level[LEVELS-1].rotated;
 endmodule

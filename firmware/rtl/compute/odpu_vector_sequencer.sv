@@ -124,7 +124,7 @@ module odpu_vector_sequencer (
   assign starts_group = state_q == GROUP || (state_q == RUN && steps && group_ends);
   assign starts_row = starts_group || (state_q == RUN && steps && row_ends);
   assign weight_group_d = state_q == GROUP ? 24'(insn_q.weights_address) :
-      weight_group_q + (starts_group ? 24'(width_q) << insn_q.weights_wide : '0);
+      weight_group_q + (state_q == RUN && group_ends ? 24'(width_q) << insn_q.weights_wide : '0);
   assign weight_row_d = state_q == GROUP || y_ends ? weight_group_d :
       weight_row_q + 24'($signed(insn_q.weights_row_stride));
 
@@ -156,7 +156,7 @@ module odpu_vector_sequencer (
         channels_left_q <= channels_left_q - 16'(width_q);
       end
     end
-    weight_group_q <= weight_group_d;
+    if (starts_group) weight_group_q <= weight_group_d;
     if (state_q == GROUP || (steps && x_ends)) begin
       x_left_q <= insn_q.x_taps;
       x_tap_q <= '0;

@@ -37,10 +37,10 @@ module odpu_dispatch (
   state_e state_q;
   logic [CODE_BITS-1:0] code_q;
   logic [2:0] word_q, words, fault_q;
-  logic [1:0] engine;
+  logic [1:0] engine, engine_q;
   logic [127:0] reserved;
   logic [27:0] position_q, offset_q;
-  logic reserved_set_q, fields_valid, queues;
+  logic reserved_set_q, fields_valid, valid_q, queues;
   odpu_pkg::insn_t decoded, insn_q;
   logic [4*COUNT_BITS-1:0] finished, needs_q;
   logic [3:0] room, drained;
@@ -49,7 +49,7 @@ module odpu_dispatch (
       word_q == 0 && state_q == GATHER ? word_i[7:0] : code_q[7:0]
   );
   assign word_taken_o = state_q == GATHER && word_valid_i;
-  assign queues = state_q == QUEUE && room[engine];
+  assign queues = state_q == QUEUE && valid_q && room[engine_q];
 
   odpu_decode u_decode (
       .code_i  (code_q),
@@ -67,6 +67,8 @@ module odpu_dispatch (
 
   always_ff @(posedge clk_i) begin
     insn_q <= decoded;
+    engine_q <= engine;
+    valid_q <= fields_valid && !reserved_set_q;
     case (state_q)
       GATHER:
       if (word_valid_i) begin
@@ -82,10 +84,12 @@ module odpu_dispatch (
       DECODE: state_q <= CHECK;
       CHECK: begin
         fault_q <= odpu_pkg::FAULT_INSTRUCTION;
-        state_q <= fields_valid && !reserved_set_q ? QUEUE : STOP;
+        state_q <= QUEUE;
       end
       QUEUE:
-      if (queues) begin
+      if (!valid_q) begin
+        state_q <= STOP;
+      end else if (queues) begin
         offset_q <= position_q;
         word_q   <= '0;
         state_q  <= GATHER;
@@ -129,7 +133,7 @@ module odpu_dispatch (
     ) u_queue (
         .clk_i,
         .rst_i,
-        .push_i (queues && engine == i),
+        .push_i (queues && engine_q == i),
         .data_i ({code_q, offset_q, needs_q}),
         .room_o (unused_room),
         .valid_o(waiting),
@@ -153,7 +157,7 @@ module odpu_dispatch (
       needs_q[COUNT_BITS*i+:COUNT_BITS] <= distance == 0 || COUNT_BITS'(distance) > dispatched_q ?
           '0 : dispatched_q - COUNT_BITS'(distance) + 1;
       insn_valid_o[i] <= waiting && &met && !starts && !rst_i;
-      dispatched_q <= dispatched_q + COUNT_BITS'(queues && engine == i);
+      dispatched_q <= dispatched_q + COUNT_BITS'(queues && engine_q == i);
       started_q <= started_q + 6'(starts);
       finished_q <= finished_q + COUNT_BITS'(done_i[i]);
       if (rst_i) {dispatched_q, started_q, finished_q} <= '0;

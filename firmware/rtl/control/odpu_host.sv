@@ -40,7 +40,7 @@ module odpu_host (
   logic [11:0] ram_address;
   logic [5:0] interrupt_left_q;
   logic reading_q, host_uses_ram, core_valid, core_uses_ram, core_served_q, trapped, run_q, running_q;
-  logic [31:0] ram[RAM_BYTES/4];
+  (* ram_style = "block" *) logic [31:0] ram[RAM_BYTES/4];
 
   // One access at a time: its handshake is a cycle of its own.
   assign wready_o = awready_o;

@@ -36,16 +36,16 @@ module odpu_fetch (
   logic [6:0] awaited_q, held_q;
   logic [4:0] room, words;
   logic [127:0] word_q;
-  logic second_beat_q, arrived_q, broken_q, issues, unused_room;
+  logic any_left_q, second_beat_q, arrived_q, broken_q, issues, unused_room;
 
   assign address_o = {address_q[27:0], 4'd0};
   assign room = 5'(BURST_WORDS) - 5'($clog2(BURST_WORDS)'(address_q));
   assign words = left_q < 28'(room) ? 5'(left_q) : room;
-  assign translate_o = left_q != 0 && !address_q[28] && fault_o == odpu_pkg::FAULT_NONE;
+  assign translate_o = any_left_q && !address_q[28] && fault_o == odpu_pkg::FAULT_NONE;
   assign read_valid_o = translate_o && hit_i && allowed_i && held_q <= 7'(WORDS - BURST_WORDS);
   assign read_last_beat_o = 4'(32'(words) * BEATS_PER_WORD - 1);
   assign issues = read_valid_o && read_ready_i;
-  assign ended_o = !word_valid_o && awaited_q == 0 && (left_q == 0 || fault_o != odpu_pkg::FAULT_NONE);
+  assign ended_o = !word_valid_o && awaited_q == 0 && (!any_left_q || fault_o != odpu_pkg::FAULT_NONE);
 
   odpu_fifo #(
       .WIDTH(128),
@@ -65,6 +65,7 @@ module odpu_fetch (
     if (issues) begin
       address_q <= address_q + 29'(words);
       left_q <= left_q - 28'(words);
+      any_left_q <= left_q > 28'(room);
     end
     awaited_q <= awaited_q + (issues ? 7'(words) : '0) - 7'(arrived_q);
     held_q <= held_q + (issues ? 7'(words) : '0) - 7'(word_taken_i);
@@ -73,7 +74,7 @@ module odpu_fetch (
       word_q <= 128'({beat_i, word_q} >> odpu_memory_pkg::BEAT_BITS);
       second_beat_q <= !second_beat_q;
     end
-    if (left_q != 0 && address_q[28] && !broken_q) fault_o <= odpu_pkg::FAULT_PAGE;
+    if (any_left_q && address_q[28] && !broken_q) fault_o <= odpu_pkg::FAULT_PAGE;
     if (translate_o && hit_i && !allowed_i) begin
       fault_o <= bus_error_i ? odpu_pkg::FAULT_BUS : odpu_pkg::FAULT_PAGE;
     end
@@ -84,6 +85,7 @@ module odpu_fetch (
     if (rst_i) begin
       address_q <= 29'(stream_i[31:4]);
       left_q <= stream_bytes_i[31:4];
+      any_left_q <= stream_bytes_i[31:4] != 0;
       {awaited_q, held_q, second_beat_q, arrived_q, broken_q} <= '0;
       fault_o <= odpu_pkg::FAULT_NONE;
     end
