@@ -2,3 +2,4 @@
 
 include firmware/src/rules.mk
 include firmware/rtl/rules.mk
+include firmware/boards/rules.mk

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 
 RTL_TARGETS := odpu-2048 odpu-256
+AXI_BITS_odpu-2048 := 128
+AXI_BITS_odpu-256 := 64
 # Packages come first, each after those that it uses.
 RTL_PACKAGES := $(addprefix firmware/rtl/,common/odpu_chip_pkg.sv compute/odpu_compute_pkg.sv \
 	memory/odpu_memory_pkg.sv)
@@ -8,8 +10,8 @@ RTL_SOURCES := $(RTL_PACKAGES) \
 	$(filter-out $(RTL_PACKAGES),$(sort $(wildcard firmware/rtl/*.sv firmware/rtl/*/*.sv)))
 PICORV32 := $(BUILD)/gen/picorv32.v
 # All that one target is made of, for a pattern rule.
-RTL_FILES := $(BUILD)/gen/%/odpu_pkg.sv $(RTL_SOURCES) $(PICORV32)
-VERILATOR_FLAGS := --top-module odpu --timescale 1ns/1ps firmware/rtl/verilator.vlt
+RTL_FILES := $(BUILD)/gen/%/odpu_pkg.sv $(RTL_SOURCES) $(PICORV32) firmware/boards/odpu_axi.v
+VERILATOR_FLAGS := --timescale 1ns/1ps firmware/rtl/verilator.vlt
 
 $(PICORV32):
 	@mkdir -p $(@D)
@@ -22,5 +24,6 @@ lint-rtl: $(RTL_TARGETS:%=$(BUILD)/rtl/%/lint.ok)
 
 $(BUILD)/rtl/%/lint.ok: $(RTL_FILES) firmware/rtl/verilator.vlt
 	@mkdir -p $(@D)
-	verilator --lint-only -Wall $(VERILATOR_FLAGS) $(filter %.sv %.v,$^)
+	verilator --lint-only -Wall --top-module odpu_axi -GDATA_BITS=$(AXI_BITS_$*) \
+		$(VERILATOR_FLAGS) $(filter %.sv %.v,$^)
 	@touch $@

@@ -159,6 +159,7 @@ typedef struct accel_model_options {
 	 * "auto" or NULL: a board if there is one, else "sim"; the CPU for a float model.
 	 * "sim": the software device, as the model's target; "sim:odpu-256" names another.
 	 * "reference": like "sim" but slow and plain; it also reports missing semaphores.
+	 * "rtl": like "sim", on the simulated RTL that `make rtl` builds.
 	 * A node such as "/dev/accel0": that board.
 	 * "all" boards, or a list such as "/dev/accel0,/dev/accel2": sessions take them in turn,
 	 * and a batch whose size the model leaves open is spread over them.
@@ -340,7 +341,8 @@ typedef struct accel_compile_options {
 	const char *target; /* "odpu-2048" (or NULL), "odpu-256", or "cpu" to stay in float */
 	const accel_samples *calibration; /* needed to quantise a float model */
 	const char *metadata; /* any text to store, such as labels; NULL keeps the model's */
-/* In dB: 16-bit numbers are used until the outputs reach this on the samples. 0: default. */
+	/* In dB: 16-bit numbers are used until the outputs reach this on the samples. 0: default.
+	 */
 	double snr;
 } accel_compile_options;
 

@@ -1,5 +1,21 @@
 # SPDX-License-Identifier: MIT
 
-$(BUILD)/tests/rtl: $(BUILD)/obj/tests/rtl/test_rtl.o $(TEST_SUPPORT) $(INTERNAL_LIB)
+RTL_TEST := $(BUILD)/tests/rtl
+TIDY_SOURCES += tests/rtl/test_rtl.c
+
+$(RTL_TEST): $(BUILD)/obj/tests/rtl/test_rtl.o $(TEST_SUPPORT) $(INTERNAL_LIB)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $^ $(LIB_LIBS) -lcmocka -o $@
+
+ifndef SANITIZE
+test-programs: $(RTL_TEST) $(BUILD)/lib/odpu/rtl-odpu-256.so
+endif
+
+.PHONY: test-rtl check-rtl
+test-rtl:
+	@$(SETUP) build test rtl
+	@$(MAKE) $(PARALLEL) --silent check-rtl
+
+check-rtl: all guest $(RTL_TEST) $(RTL_PLUGINS) $(RTL_DEVICE_PROCESSES)
+	ACCEL_BUILD=$(BUILD) ODPU_KERNEL=$(KERNEL) ODPU_RTL_TESTS=all $(PYTHON) -m pytest --quiet \
+		--numprocesses auto --dist worksteal --durations 10 tests/rtl $(TESTS)

@@ -11,7 +11,9 @@
 #include "compiler/isa/isa.h"
 #include "libaccel/sim/reference.h"
 #include "libaccel/sim/rtl.h"
+#include "tests/support/random_graph.h"
 #include "tests/support/random_stream.h"
+#include "tests/support/run_graph.h"
 #include "tests/support/test.h"
 
 #define PAGE_BYTES 4096
@@ -138,6 +140,29 @@ static void test_mixed_streams(void **state)
 
 	for (int seed = 0; seed < bench->streams; seed++)
 		check_random(bench, seed, (struct random_stream_options){ 30, 20000, 0 });
+}
+
+static struct sim_result run_undisturbed(void *bench, const struct sim_job *job)
+{
+	return run_rtl(bench, job, &(struct rtl_run){ 0 });
+}
+
+static void test_random_graphs(void **state)
+{
+	struct bench *bench = *state;
+	const struct job_runner reference = { run_on_reference, bench->reference };
+	const struct job_runner rtl = { run_undisturbed, bench };
+	size_t jobs = 0;
+
+	for (int seed = 0; seed < bench->streams * bench->streams; seed++) {
+		struct graph *graph = random_graph(seed, 6);
+		uint64_t expected = run_graph(graph, bench->config, reference, seed, &jobs);
+
+		if (run_graph(graph, bench->config, rtl, seed, &jobs) != expected)
+			fail_test("graph %d differs", seed);
+		graph_destroy(graph);
+	}
+	assert_true(jobs > 0);
 }
 
 static struct sim_result run_listed(struct bench *bench, const struct odpu_insn *insns, int count,
@@ -322,6 +347,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_prestate(test_each_instruction, &bench),
 		cmocka_unit_test_prestate(test_mixed_streams, &bench),
+		cmocka_unit_test_prestate(test_random_graphs, &bench),
 		cmocka_unit_test_prestate(test_faults_are_reported_and_leave_the_device_working,
 					  &bench),
 		cmocka_unit_test_prestate(test_both_refuse_the_same_instructions, &bench),

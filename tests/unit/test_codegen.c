@@ -1,131 +1,39 @@
 // SPDX-License-Identifier: MIT
 /* A graph's bits must not depend on how it is tiled, placed or cut into jobs. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "compiler/base/util.h"
-#include "compiler/codegen/codegen.h"
 #include "compiler/isa/isa.h"
 #include "libaccel/sim/reference.h"
 #include "libaccel/sim/sim.h"
 #include "tests/support/random_graph.h"
+#include "tests/support/run_graph.h"
 #include "tests/support/test.h"
 
 #define GRAPHS 150
 #define NODES 10
 
-struct machine {
-	uint8_t *segments[BASE_USED];
-	size_t bytes[BASE_USED];
-	struct reference *reference;
-	struct sim *sim;
-	struct program program;
-	uint8_t **values; /* by tensor id, as the CPU sees them */
-};
-
-static uint8_t *map_segment(void *context, uint64_t address, bool write, size_t *bytes)
+/* Nothing may be carried over on the chip. */
+static struct sim_result run_on_cleared_sim(void *sim, const struct sim_job *job)
 {
-	struct machine *machine = context;
-	uint64_t base = address >> 32, offset = (uint32_t)address;
-
-	if (base >= BASE_USED || offset >= machine->bytes[base] || (write && base != BASE_ARENA))
-		return NULL;
-	*bytes = machine->bytes[base] - offset;
-	return machine->segments[base] + offset;
+	sim_clear(sim);
+	return sim_run(sim, job);
 }
 
-static uint8_t *value_of(struct machine *machine, const struct tensor *tensor)
+static uint64_t run_on_new_device(const struct graph *graph, const struct odpu_config *config,
+				  bool on_reference, uint64_t seed, size_t *jobs)
 {
-	vector_for_each(binding, &machine->program.bindings) {
-		if (binding->tensor_id == (uint32_t)tensor->id)
-			return machine->segments[BASE_ARENA] + binding->offset;
-	}
-	if (!machine->values[tensor->id])
-		machine->values[tensor->id] = malloc((size_t)tensor_bytes(tensor));
-	assert_non_null(machine->values[tensor->id]);
-	return machine->values[tensor->id];
-}
+	struct reference *reference = on_reference ? reference_create(config) : NULL;
+	struct sim *sim = on_reference ? NULL : sim_create(config, simd_detect(), NULL);
+	struct job_runner runner = { run_on_cleared_sim, sim };
+	uint64_t hash;
 
-static void run_job(struct machine *machine, const struct program_job *range, uint64_t seed)
-{
-	struct sim_job job = { .bus = { map_segment, machine }, .stream_bytes = range->bytes };
-	char text[ISA_TEXT_BYTES];
-	struct sim_result result;
-	struct odpu_insn insn;
-
-	for (uint64_t base = 0; base < BASE_USED; base++)
-		job.bases[base] = base << 32;
-	job.stream = job.bases[BASE_PROGRAM] + range->offset;
-	/* Nothing may be carried over on the chip. */
-	if (machine->sim)
-		sim_clear(machine->sim);
-	result = machine->sim ? sim_run(machine->sim, &job)
-			      : reference_run(machine->reference, &job);
-	if (!result.fault)
-		return;
-	isa_decode(machine->segments[BASE_PROGRAM] + range->offset + result.offset,
-		   range->bytes - result.offset, &insn);
-	isa_disassemble(&insn, text);
-	fail_test("graph %d: %s in %s", (int)seed, isa_fault_text(result.fault), text);
-}
-
-static void run_nodes(struct machine *machine, const struct graph *graph, uint64_t seed)
-{
-	const struct program_partition *partition = machine->program.partitions.items;
-
-	for_each_node(node, graph) {
-		if (!node->on_device) {
-			memcpy(value_of(machine, node->outputs[0]),
-			       value_of(machine, node->inputs[0]),
-			       (size_t)tensor_bytes(node->inputs[0]));
-		} else if (!node->prev || !node->prev->on_device) {
-			for (uint32_t i = 0; i < partition->job_count; i++)
-				run_job(machine,
-					&machine->program.jobs.items[partition->first_job + i],
-					seed);
-			partition++;
-		}
-	}
-}
-
-/* Runs the graph on seeded inputs, and gives a hash of its outputs. */
-static uint64_t run_graph(const struct graph *graph, const struct odpu_config *config,
-			  bool on_reference, uint64_t seed, size_t *jobs)
-{
-	struct machine machine = { .values = calloc(graph->tensors.count, sizeof(uint8_t *)) };
-	uint64_t hash = 0, state = seed;
-	struct error error;
-
-	assert_ok(program_generate(graph, config, &machine.program, &error), error);
-	*jobs += machine.program.jobs.count;
-	machine.segments[BASE_WEIGHTS] = (uint8_t *)graph->device_weights;
-	machine.bytes[BASE_WEIGHTS] = graph->device_weight_bytes;
-	machine.segments[BASE_PROGRAM] = machine.program.image.items;
-	machine.bytes[BASE_PROGRAM] = machine.program.image.count;
-	machine.segments[BASE_ARENA] = malloc((size_t)machine.program.arena_bytes + 1);
-	machine.bytes[BASE_ARENA] = (size_t)machine.program.arena_bytes;
-	machine.reference = on_reference ? reference_create(config) : NULL;
-	machine.sim = on_reference ? NULL : sim_create(config, simd_detect(), NULL);
-	assert_true(machine.values && machine.segments[BASE_ARENA] &&
-		    (machine.reference || machine.sim));
-	memset(machine.segments[BASE_ARENA], config->data_bytes >> 10, machine.bytes[BASE_ARENA]);
-	vector_for_each(port, &graph->inputs) {
-		uint8_t *data = value_of(&machine, port->tensor);
-
-		for (int64_t i = tensor_bytes(port->tensor); i--;)
-			data[i] = (uint8_t)random_bits(&state);
-	}
-	run_nodes(&machine, graph, seed);
-	vector_for_each(port, &graph->outputs)
-		hash = hash_bytes(hash, value_of(&machine, port->tensor),
-				  (size_t)tensor_bytes(port->tensor));
-	for (size_t id = 0; id < graph->tensors.count; id++)
-		free(machine.values[id]);
-	free((void *)machine.values);
-	free(machine.segments[BASE_ARENA]);
-	reference_destroy(machine.reference);
-	sim_destroy(machine.sim);
-	program_release(&machine.program);
+	assert_true(reference || sim);
+	if (reference)
+		runner = (struct job_runner){ run_on_reference, reference };
+	hash = run_graph(graph, config, runner, seed, jobs);
+	reference_destroy(reference);
+	sim_destroy(sim);
 	return hash;
 }
 
@@ -151,10 +59,10 @@ static void test_every_device_gives_the_same_bits(void **state)
 	configs[3].job_cycles = 2000;
 	for (uint64_t seed = 0; seed < graphs; seed++) {
 		struct graph *graph = random_graph(seed, NODES);
-		uint64_t expected = run_graph(graph, isa_target(0), false, seed, &jobs[4]);
+		uint64_t expected = run_on_new_device(graph, isa_target(0), false, seed, &jobs[4]);
 
 		for (size_t i = 0; i < ARRAY_SIZE(configs); i++) {
-			if (run_graph(graph, &configs[i], i == seed % 4, seed, &jobs[i]) !=
+			if (run_on_new_device(graph, &configs[i], i == seed % 4, seed, &jobs[i]) !=
 			    expected)
 				fail_test("graph %d differs on device %d", (int)seed, (int)i);
 		}

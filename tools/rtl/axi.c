@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/rtl/axi.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "uapi/odpu_mmu.h"
@@ -161,6 +162,13 @@ void axi_step(struct axi *axi, const struct axi_master masters[AXI_PORTS])
 		}
 	}
 	axi->cycle++;
+}
+
+uint64_t axi_stalls_from_environment(void)
+{
+	const char *seed = getenv("ODPU_RTL_STALLS");
+
+	return seed ? strtoull(seed, NULL, 10) : 0;
 }
 
 bool axi_is_idle(const struct axi *axi)

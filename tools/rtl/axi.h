@@ -77,6 +77,8 @@ struct axi {
 	const char *violation; /* the first rule that was broken */
 };
 
+/* The seed in $ODPU_RTL_STALLS, or 0. */
+uint64_t axi_stalls_from_environment(void);
 /* One clock edge, given what the masters drove before it. */
 void axi_step(struct axi *axi, const struct axi_master masters[AXI_PORTS]);
 bool axi_is_idle(const struct axi *axi);

@@ -3,11 +3,17 @@
 #ifndef TOOLS_RTL_HARNESS_H
 #define TOOLS_RTL_HARNESS_H
 
+#include <stddef.h>
+
 #include "tools/rtl/axi.h"
+#include "uapi/odpu_mailbox.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* Where a member of the mailbox lies in the window. */
+#define MAILBOX(member) (ODPU_MAILBOX_OFFSET + offsetof(struct odpu_mailbox, member))
 
 struct harness;
 

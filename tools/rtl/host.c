@@ -9,7 +9,6 @@
 #include "uapi/odpu_mmu.h"
 #include "uapi/odpu_registers.h"
 
-#define MAILBOX(member) (ODPU_MAILBOX_OFFSET + offsetof(struct odpu_mailbox, member))
 #define POLLS 2000
 #define STOP_CHECK_CYCLES 1000
 
@@ -159,13 +158,12 @@ static void rtl_destroy(struct rtl *rtl)
 
 static struct rtl *rtl_create(const struct odpu_config *config, uint64_t stalls)
 {
-	const char *seed = getenv("ODPU_RTL_STALLS");
 	struct rtl *rtl = calloc(1, sizeof(*rtl));
 
 	if (!rtl)
 		return NULL;
-	if (seed && !stalls)
-		stalls = strtoull(seed, NULL, 10);
+	if (!stalls)
+		stalls = axi_stalls_from_environment();
 	rtl->axi =
 		(struct axi){ .config = config, .memory = { access_beat, rtl }, .stalls = stalls };
 	rtl->harness = harness_create(&rtl->axi);
