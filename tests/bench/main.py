@@ -20,6 +20,8 @@ from tests.bench.networks import CALIBRATION_SAMPLES, find_networks, with_own_ze
 from tests.support.command import Accel
 from tools.models.builder import GraphBuilder
 
+TIMES = {"median": "the median", "min": "the shortest", "cpu": "the mean CPU time"}
+
 
 def number(value):
     return f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
@@ -95,10 +97,11 @@ def float_table(watch, networks, threads):
     ratios.print_summary()
 
 
-def quantise_both(accel, network):
+def quantise_both(accel, network, threads):
     """Our compiled file, the peer's quantised one, and the seconds that each took."""
     ours, peer = accel.new_path(".accel"), accel.new_path(".onnx")
     arguments = ["compile", network.path, "-o", ours, *network.model.shape_options()]
+    arguments += ["--threads", threads]
     if network.model.quantised:
         cost_of_accel(*arguments)
         return ours, accel.save(with_own_zero_points(network.path)), ""
@@ -123,7 +126,7 @@ def int8_table(watch, networks, threads):
         if not (network.core or network.model.quantised):
             continue
         (feed,) = network.feeds(1)
-        compiled, quantised, compile_times = quantise_both(watch.accel, network)
+        compiled, quantised, compile_times = quantise_both(watch.accel, network, max(threads))
         sides = (
             watch.ours(compiled, feed, "--device", "sim"),
             watch.peer(quantised, feed, "--exact"),
@@ -165,6 +168,7 @@ def growth_table(watch, _networks, threads):
         model, compiled = accel.save(conv_chain(layers, rng)), accel.new_path(".accel")
         feeds = [{"x": rng.standard_normal((1, 32, height, 64), np.float32)} for _ in range(8)]
         options = ["--calibrate", accel.samples(feeds), "--shape", f"x=1x32x{height}x64"]
+        options += ["--threads", threads[0]]
         seconds, memory = cost_of_accel("compile", model, "-o", compiled, *options)
         side = watch.ours(compiled, {"x": feeds[0]["x"][..., 1:].copy()}, "--device", "sim")
         (new,) = watch.compare(threads[0], side)
@@ -234,19 +238,16 @@ def main():
     parser.add_argument("--tables", default=",".join(TABLES), help="default: %(default)s")
     parser.add_argument("--threads", default="1,2", help="default: %(default)s")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--fastest", action="store_true", help="for a busy machine: not the median")
+    parser.add_argument("--time", choices=TIMES, default="median", help="cpu suits a busy machine")
     arguments = parser.parse_args()
     networks = find_networks(arguments.models.resolve(), arguments.networks)
     if not any(arguments.models.glob("*.onnx")):
         print(f"No networks are in {arguments.models}: `make models` makes them.", file=sys.stderr)
-    statistic = "min" if arguments.fastest else "median"
     print(f"Measured on {describe_machine()}, beside ONNX Runtime {onnxruntime.__version__}.")
     print(f"The load average at the start was {os.getloadavg()[0]:.1f}.")
-    print(
-        f"A pair of figures is ours / the peer's. Times are of the {'fastest' if arguments.fastest else 'median'} run."
-    )
+    print(f"A pair of figures is ours / the peer's. The time of a run is {TIMES[arguments.time]}.")
     with tempfile.TemporaryDirectory() as folder:
-        watch = Stopwatch(Accel(Path(folder)), arguments.rounds, statistic)
+        watch = Stopwatch(Accel(Path(folder)), arguments.rounds, arguments.time)
         for table in arguments.tables.split(","):
             TABLES[table](watch, networks, [int(n) for n in arguments.threads.split(",")])
 

@@ -35,8 +35,11 @@ def bench(arguments):
     load, session = timed(
         lambda: onnxruntime.InferenceSession(arguments.model, options, ["CPUExecutionProvider"])
     )
-    first, *times = (timed(lambda: session.run(None, feed))[0] for _ in range(arguments.runs + 1))
+    first, _ = timed(lambda: session.run(None, feed))
+    start = time.process_time()
+    times = [timed(lambda: session.run(None, feed))[0] for _ in range(arguments.runs)]
     return {
+        "cpu_ms": (time.process_time() - start) * 1e3 / arguments.runs,
         "median_ms": statistics.median(times),
         "min_ms": min(times),
         "load_ms": load,

@@ -3,6 +3,9 @@
 # Arguments for tests/bench/main.py, such as BENCH='--tables float --threads 1 resnet18'.
 BENCH ?=
 PEAK := $(BUILD)/tests/peak
+# OpenBLAS falls back to AVX2 on a CPU that it does not know, which would flatter us.
+BLAS_SETTINGS = OPENBLAS_NUM_THREADS=1 \
+	$(if $(shell grep -m1 -o avx512bw /proc/cpuinfo),OPENBLAS_CORETYPE=SkylakeX)
 
 .PHONY: bench
 
@@ -13,7 +16,7 @@ $(PEAK): tests/bench/peak.c
 bench:
 	@$(SETUP) build test bench
 	@$(MAKE) $(PARALLEL) --silent $(COMMAND) $(PEAK)
-	@ACCEL_BUILD=$(BUILD) OPENBLAS_NUM_THREADS=1 $(PYTHON) -m tests.bench.main \
+	@ACCEL_BUILD=$(BUILD) $(BLAS_SETTINGS) $(PYTHON) -m tests.bench.main \
 		--models $(MODELS) $(BENCH)
 
 # BENCH may name networks here too.
