@@ -192,7 +192,8 @@ static bool is_only_weights(const struct tensor *tensor)
 	for_each_use(use, tensor) {
 		enum op op = use->node->op;
 
-		if (use->index != 1 || (op != OP_CONV && op != OP_CONV_TRANSPOSE && op != OP_GEMM && op != OP_MATMUL))
+		if (use->index != 1 ||
+		    (op != OP_CONV && op != OP_CONV_TRANSPOSE && op != OP_GEMM && op != OP_MATMUL))
 			return false;
 	}
 	return !tensor->is_output;
@@ -206,7 +207,8 @@ int graph_align_constants(struct graph *graph, bool but_weights, struct error *e
 		struct tensor *tensor = *slot;
 		struct blob *copy;
 
-		if (!tensor || tensor->dtype != DTYPE_FLOAT32 || !((uintptr_t)tensor->data % sizeof(float)) ||
+		if (!tensor || tensor->dtype != DTYPE_FLOAT32 ||
+		    !((uintptr_t)tensor->data % sizeof(float)) ||
 		    (but_weights && is_only_weights(tensor)))
 			continue;
 		copy = blob_create(tensor_bytes(tensor));

@@ -43,8 +43,8 @@ static inline float float16_to_float(uint16_t bits)
 			  choose_bits(magnitude >= 0x7c00, FLOAT16_REBIAS, 0);
 	uint32_t subnormal = bits_of_float((float)magnitude * 0x1p-24F);
 
-	return float_of_bits(choose_bits(magnitude < 0x400, subnormal, normal) |
-			     (bits & 0x8000U) << 16);
+	return float_of_bits(choose_bits(magnitude < 0x400, subnormal, normal) | (bits & 0x8000U)
+											 << 16);
 }
 
 static inline uint16_t float16_from_float(float value)

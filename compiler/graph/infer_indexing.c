@@ -82,7 +82,9 @@ int infer_pick(struct node *node, struct error *error)
 
 int infer_scatter(struct node *node, struct error *error)
 {
-	static const char *const reductions[] = { "none", "add", "mul", "max", "min", "mean", NULL };
+	static const char *const reductions[] = {
+		"none", "add", "mul", "max", "min", "mean", NULL
+	};
 	struct shape shape;
 	int reduction;
 

@@ -83,7 +83,8 @@ static void search_lines(void *context, size_t first, size_t count)
 {
 	const struct search *search = context;
 	int64_t end = (int64_t)(first + count), inner = search->split.inner, lines = 1;
-	bool plain = search->dtype == DTYPE_FLOAT32 && !search->last && search->split.size < INT32_MAX;
+	bool plain =
+		search->dtype == DTYPE_FLOAT32 && !search->last && search->split.size < INT32_MAX;
 
 	for (int64_t line = (int64_t)first; line < end; line += lines) {
 		if (plain && inner > 1) {

@@ -210,7 +210,8 @@ static void scatter_means(const struct node *node, const struct cpu_call *call,
 
 		mean = dtype_is_float(dtype) ? mean : floor(mean);
 		if (tallies[i].count > 1)
-			convert(element_at(call->outputs[0], dtype, i), dtype, &mean, DTYPE_FLOAT64, 1);
+			convert(element_at(call->outputs[0], dtype, i), dtype, &mean, DTYPE_FLOAT64,
+				1);
 	}
 }
 

@@ -79,7 +79,8 @@ static bool rescale_with_kernels(const struct quantize_job *job, void *output, c
 	bool quantises = job->from == DTYPE_FLOAT32;
 	enum dtype stored = quantises ? job->to : job->from;
 	bool flips = stored == DTYPE_INT8;
-	struct f32_quant quant = { .scales = job->scales + parameter, .wide = stored == DTYPE_INT16 };
+	struct f32_quant quant = { .scales = job->scales + parameter,
+				   .wide = stored == DTYPE_INT16 };
 
 	if ((!quantises && job->to != DTYPE_FLOAT32) || job->step ||
 	    (stored != DTYPE_UINT8 && !flips && !quant.wide))
@@ -127,7 +128,7 @@ static struct quantize_job whole_tensor(const struct cpu_task *task, const struc
 	const struct node *node = task->node;
 
 	return (struct quantize_job){ .kernels = f32_kernels(task->simd),
-.from = node->inputs[0]->dtype,
+				      .from = node->inputs[0]->dtype,
 				      .to = node->outputs[0]->dtype,
 				      .input = call->inputs[0],
 				      .output = call->outputs[0],

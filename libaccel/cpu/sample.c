@@ -235,8 +235,10 @@ static void pool_plane(const struct bin_sample *samples, int64_t count, bool tak
 		       const float *plane, float *output)
 {
 	for (const struct bin_sample *at = samples; at < samples + count; at++) {
-		float a = at->weights[0] * plane[at->offsets[0]], b = at->weights[1] * plane[at->offsets[1]];
-		float c = at->weights[2] * plane[at->offsets[2]], d = at->weights[3] * plane[at->offsets[3]];
+		float a = at->weights[0] * plane[at->offsets[0]],
+		      b = at->weights[1] * plane[at->offsets[1]];
+		float c = at->weights[2] * plane[at->offsets[2]],
+		      d = at->weights[3] * plane[at->offsets[3]];
 
 		if (takes_max)
 			output[at->bin] = fmaxf(output[at->bin], fmaxf(fmaxf(a, b), fmaxf(c, d)));
@@ -276,7 +278,8 @@ static void pool_regions(void *context, size_t first, size_t count)
 					      cut_region(job->node, region, 1) };
 
 		pool_region(job, bins,
-			    (const float *)job->call->inputs[0] + image * job->channels * job->plane,
+			    (const float *)job->call->inputs[0] +
+				    image * job->channels * job->plane,
 			    (float *)job->call->outputs[0] + i * job->channels * job->points);
 	}
 }

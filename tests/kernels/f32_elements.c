@@ -167,7 +167,8 @@ static void test_normalise(struct trial *trial)
 static void test_totals(struct trial *trial)
 {
 	const struct rows data = any_rows(trial, 20, 1);
-	float *sums = random_floats(trial, data.rows, 1), *maxima = random_floats(trial, data.rows, 1);
+	float *sums = random_floats(trial, data.rows, 1),
+	      *maxima = random_floats(trial, data.rows, 1);
 
 	data.kernels->totals(data.input, data.rows, data.width, sums, maxima);
 	for (size_t row = 0; row < data.rows; row++) {

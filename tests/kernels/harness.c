@@ -109,8 +109,8 @@ static void run_test(const struct kernel_test *test, enum simd_level level)
 
 int main(void)
 {
-	static const struct kernel_test *const lists[] = { f32_window_tests, f32_element_tests, integer_tests,
-							   NULL };
+	static const struct kernel_test *const lists[] = { f32_window_tests, f32_element_tests,
+							   integer_tests, NULL };
 
 	for (enum simd_level level = SIMD_SCALAR; level < SIMD_LEVEL_COUNT; level++) {
 		for (size_t i = 0; lists[i] && simd_supported(level); i++) {

@@ -30,7 +30,8 @@ static accel_status compile_network(struct network *network, struct samples *sam
 				    const struct options *options, accel_error *error)
 {
 	accel_compile_options compile_options = { .size = sizeof(compile_options),
-						  .target = options->target, .snr = options->snr };
+						  .target = options->target,
+						  .snr = options->snr };
 	accel_status status;
 	char *metadata;
 
@@ -69,9 +70,9 @@ const struct command compile_command = {
 		"and the labels are stored in the file, which runs on every target.",
 	.example = "accel compile resnet18.onnx -o resnet18.accel --calibrate photos/ \\\n"
 		   "      --mean 123.7,116.3,103.5 --std 58.4,57.1,57.4 --resize crop",
-	.options = OPTION(OUTPUT) | OPTION(CALIBRATE) | OPTION(MAX_SAMPLES) | OPTION(SNR) | OPTION(TARGET) |
-		   OPTION(INPUT) | RECIPE_OPTIONS | SHAPE_OPTIONS | PREPROCESSING_OPTIONS |
-		   OPTION(THREADS),
+	.options = OPTION(OUTPUT) | OPTION(CALIBRATE) | OPTION(MAX_SAMPLES) | OPTION(SNR) |
+		   OPTION(TARGET) | OPTION(INPUT) | RECIPE_OPTIONS | SHAPE_OPTIONS |
+		   PREPROCESSING_OPTIONS | OPTION(THREADS),
 	.required_options = OPTION(OUTPUT),
 	.least_arguments = 1,
 	.most_arguments = 1,

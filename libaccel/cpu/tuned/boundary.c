@@ -53,8 +53,8 @@ static int prepare_boundary(struct cpu_task *task, struct error *error)
 					      stored->dtype == DTYPE_INT16, zero_point };
 	boundary->count = shape_elements(&stored->shape);
 	boundary->width = BLOCK_FLOATS;
-if (boundary->quant.per_column && !widen_rows(task, boundary, channels))
-return fail_no_memory(error);
+	if (boundary->quant.per_column && !widen_rows(task, boundary, channels))
+		return fail_no_memory(error);
 	boundary->inward = inward;
 	boundary->transposes = attr_find(node, "perm");
 	if (!boundary->transposes)
@@ -71,13 +71,17 @@ static void convert(const void *context, int worker, int64_t begin, int64_t end)
 	const struct f32_quant *quant = &boundary->quant;
 
 	(void)worker;
-	for (int64_t at = begin * boundary->width; at < end * boundary->width; at += boundary->width) {
+	for (int64_t at = begin * boundary->width; at < end * boundary->width;
+	     at += boundary->width) {
 		const int64_t width = min64(boundary->width, boundary->count - at);
 
 		if (boundary->inward)
-			kernels->quantise(quant, (const float *)job->input + at, (uint8_t *)job->output + (at << quant->wide), width);
+			kernels->quantise(quant, (const float *)job->input + at,
+					  (uint8_t *)job->output + (at << quant->wide), width);
 		else
-			kernels->dequantise(quant, (const uint8_t *)job->input + (at << quant->wide), (float *)job->output + at, width);
+			kernels->dequantise(quant,
+					    (const uint8_t *)job->input + (at << quant->wide),
+					    (float *)job->output + at, width);
 	}
 }
 
@@ -97,8 +101,8 @@ static int run_boundary(const struct cpu_task *task, const struct cpu_call *call
 	} else if (floats) {
 		job.output = floats;
 	}
-	parallel_shares(task, call, ceil_div(boundary->count, boundary->width), boundary->count, convert,
-			&job);
+	parallel_shares(task, call, ceil_div(boundary->count, boundary->width), boundary->count,
+			convert, &job);
 	if (floats && !boundary->inward)
 		transpose_array(task, call, shape, boundary->perm, sizeof(float), floats,
 				call->outputs[0]);

@@ -80,35 +80,43 @@ static int64_t choose_size(const struct product *product)
 	return best;
 }
 
-static void clip_tiles(const struct window_axis *axis, int64_t size, bool input, int64_t pitch, struct tile_span *spans)
+static void clip_tiles(const struct window_axis *axis, int64_t size, bool input, int64_t pitch,
+		       struct tile_span *spans)
 {
 	const int64_t grids = min64(axis->dilation, axis->output), side = input ? size + 2 : size;
 	const int64_t count = tiles_along(axis, size), length = input ? axis->input : axis->output;
 
 	for (int64_t i = 0; i < count; i++) {
-		const int64_t first = i % grids + i / grids * size * axis->dilation - (input ? axis->pad_begin : 0);
+		const int64_t first = i % grids + i / grids * size * axis->dilation -
+				      (input ? axis->pad_begin : 0);
 		const int begin = (int)clamp64(ceil_div(-first, axis->dilation), 0, side);
 		const int end = (int)clamp64(ceil_div(length - first, axis->dilation), 0, side);
 
-		spans[i] = (struct tile_span){ begin < end ? (first + begin * axis->dilation) * pitch : 0, begin, end };
+		spans[i] = (struct tile_span){
+			begin < end ? (first + begin * axis->dilation) * pitch : 0, begin, end
+		};
 	}
 }
 
-static bool plan_spans(struct winograd *winograd, const struct sweep *sweep, int64_t size, bool input, struct arena *arena)
+static bool plan_spans(struct winograd *winograd, const struct sweep *sweep, int64_t size,
+		       bool input, struct arena *arena)
 {
 	const struct window_axis *columns = &sweep->axes[SWEEP_COLUMNS];
 	const int64_t channels = input ? sweep->input_channels : sweep->output_channels;
-	struct tile_span *spans = arena_alloc(arena, winograd->rows + winograd->columns, sizeof(*spans));
+	struct tile_span *spans =
+		arena_alloc(arena, winograd->rows + winograd->columns, sizeof(*spans));
 
 	if (!spans)
 		return false;
-	clip_tiles(&sweep->axes[SWEEP_ROWS], size, input, (input ? columns->input : columns->output) * channels, spans);
+	clip_tiles(&sweep->axes[SWEEP_ROWS], size, input,
+		   (input ? columns->input : columns->output) * channels, spans);
 	clip_tiles(columns, size, input, channels, spans + winograd->rows);
 	winograd->spans[input] = spans;
 	return true;
 }
 
-int winograd_plan(struct winograd *winograd, struct product *product, struct cpu_task *task, struct error *error)
+int winograd_plan(struct winograd *winograd, struct product *product, struct cpu_task *task,
+		  struct error *error)
 {
 	struct matrix *matrix = &product->weights.matrix;
 	const int64_t size = choose_size(product), points = (size + 2) * (size + 2);
@@ -116,7 +124,7 @@ int winograd_plan(struct winograd *winograd, struct product *product, struct cpu
 	int64_t tiles;
 
 	if (!size)
-return 0;
+		return 0;
 	matrix->winograd = size;
 	winograd->rows = tiles_along(&product->sweep.axes[SWEEP_ROWS], size);
 	winograd->columns = tiles_along(&product->sweep.axes[SWEEP_COLUMNS], size);
@@ -132,9 +140,10 @@ return 0;
 	winograd->output_step = round_up(tiles * matrix->panel, 2 * POINT_SKEW) + POINT_SKEW;
 	winograd->worker_floats = points * (winograd->input_step + winograd->output_step);
 	winograd->scratch = scratch_reserve(task, threads * winograd->worker_floats);
-if (!plan_spans(winograd, &product->sweep, size, false, task->arena) || !plan_spans(winograd, &product->sweep, size, true, task->arena))
-return fail_no_memory(error);
-return 0;
+	if (!plan_spans(winograd, &product->sweep, size, false, task->arena) ||
+	    !plan_spans(winograd, &product->sweep, size, true, task->arena))
+		return fail_no_memory(error);
+	return 0;
 }
 
 /* Steps through the tiles of the input or the output. */
@@ -148,10 +157,12 @@ struct tile_cursor {
 static struct tile_cursor cursor_at(const struct winograd_job *job, int64_t index, bool input)
 {
 	const struct sweep *sweep = &job->product->sweep;
-	const struct window_axis *rows = &sweep->axes[SWEEP_ROWS], *columns = &sweep->axes[SWEEP_COLUMNS];
+	const struct window_axis *rows = &sweep->axes[SWEEP_ROWS],
+				 *columns = &sweep->axes[SWEEP_COLUMNS];
 	const int64_t channels = input ? sweep->input_channels : sweep->output_channels;
 	const int64_t pitch = (input ? columns->input : columns->output) * channels;
-	const int64_t size = job->product->weights.matrix.winograd, line = index / job->winograd->columns;
+	const int64_t size = job->product->weights.matrix.winograd,
+		      line = index / job->winograd->columns;
 
 	return (struct tile_cursor){
 		.winograd = job->winograd,
@@ -160,16 +171,21 @@ static struct tile_cursor cursor_at(const struct winograd_job *job, int64_t inde
 		.column = index % job->winograd->columns,
 		.image = line / job->winograd->rows,
 		.image_step = (input ? rows->input : rows->output) * pitch,
-		.tile = { .size = (int)size, .row_step = rows->dilation * pitch, .column_step = columns->dilation * channels,
-			  .point_step = input ? job->winograd->input_step : job->winograd->output_step,
-			  .channels = channels, .ahead = 2 * size * channels },
+		.tile = { .size = (int)size,
+			  .row_step = rows->dilation * pitch,
+			  .column_step = columns->dilation * channels,
+			  .point_step =
+				  input ? job->winograd->input_step : job->winograd->output_step,
+			  .channels = channels,
+			  .ahead = 2 * size * channels },
 	};
 }
 
 /* Describes the next tile in cursor->tile, and returns its offset. */
 static int64_t next_tile(struct tile_cursor *cursor)
 {
-	const struct tile_span *row = &cursor->spans[cursor->row], *column = &cursor->spans[cursor->winograd->rows + cursor->column];
+	const struct tile_span *row = &cursor->spans[cursor->row],
+			       *column = &cursor->spans[cursor->winograd->rows + cursor->column];
 	const int64_t offset = cursor->image * cursor->image_step + row->offset + column->offset;
 
 	cursor->tile.row_begin = row->begin;
@@ -207,7 +223,8 @@ static void run_panel(const struct winograd_job *job, int64_t first, int64_t cou
 	const struct operands *operands = job->operands;
 	const struct matrix *matrix = &product->weights.matrix;
 	const int64_t points = (matrix->winograd + 2) * (matrix->winograd + 2);
-	const int64_t columns = min64(matrix->panel, matrix->columns - column), width = round_up(columns, matrix->lanes);
+	const int64_t columns = min64(matrix->panel, matrix->columns - column),
+		      width = round_up(columns, matrix->lanes);
 	struct tile_cursor cursor = cursor_at(job, first, false);
 	float *outputs = inputs + points * winograd->input_step;
 	struct f32_gemm gemm = {
@@ -219,7 +236,8 @@ static void run_panel(const struct winograd_job *job, int64_t first, int64_t cou
 			  .output_step = width },
 		.taps = { .count = { 1, 1, 1 } },
 		.bounds = F32_UNBOUNDED,
-.prefetch = prefetch_during(product->kernels, NULL, matrix->depth * width, count, matrix->depth),
+		.prefetch = prefetch_during(product->kernels, NULL, matrix->depth * width, count,
+					    matrix->depth),
 	};
 
 	for (int64_t point = 0; point < points; point++) {
@@ -231,8 +249,8 @@ static void run_panel(const struct winograd_job *job, int64_t first, int64_t cou
 		product->kernels->gemm(&gemm);
 	}
 	cursor.tile.channels = columns;
-for (int64_t i = 0; i < count; i++) {
-int64_t offset = next_tile(&cursor) + column;
+	for (int64_t i = 0; i < count; i++) {
+		int64_t offset = next_tile(&cursor) + column;
 
 		product->kernels->winograd_output(&cursor.tile, outputs + i * width,
 						  optional_at(operands->bias, column),

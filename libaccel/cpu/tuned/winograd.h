@@ -15,15 +15,16 @@ struct tile_span {
 struct winograd {
 	int64_t rows, columns; /* of tiles, in an image */
 	/* For the output and the input: each row of tiles, then each column. */
-struct tile_span *spans[2];
-int64_t tiles, blocks;
+	struct tile_span *spans[2];
+	int64_t tiles, blocks;
 	int64_t input_pitch, input_step, output_step; /* between tiles, and between points */
 	int64_t worker_floats;
 	size_t scratch;
 };
 
 /* If it beats the direct product, sets the matrix's tile size and plans. */
-int winograd_plan(struct winograd *winograd, struct product *product, struct cpu_task *task, struct error *error);
+int winograd_plan(struct winograd *winograd, struct product *product, struct cpu_task *task,
+		  struct error *error);
 void winograd_run(const struct winograd *winograd, const struct product *product,
 		  const struct operands *operands, const struct cpu_task *task,
 		  const struct cpu_call *call);

@@ -98,12 +98,10 @@ static void KERNEL(quantise)(const struct f32_quant *arguments, const float *inp
 {
 	const struct f32_quant quant = *arguments;
 
-	
-		FOR_EACH_VECTOR(width, quantise_vector(quant,
-						       vec_div(vec_get(input + x, lanes),
-							       scales_at(quant, x, lanes)),
-						       (uint8_t *)output + (x << quant.wide),
-						       lanes));
+	FOR_EACH_VECTOR(width, quantise_vector(quant,
+					       vec_div(vec_get(input + x, lanes),
+						       scales_at(quant, x, lanes)),
+					       (uint8_t *)output + (x << quant.wide), lanes));
 }
 
 INLINE vec stored_at(struct f32_quant quant, const void *input, size_t lanes)
@@ -123,14 +121,12 @@ static void KERNEL(dequantise)(const struct f32_quant *arguments, const void *in
 {
 	const struct f32_quant quant = *arguments;
 
-	
-		FOR_EACH_VECTOR(width, vec_put(output + x,
-					       vec_mul(stored_at(quant,
-								 (const uint8_t *)input +
-									 (x << quant.wide),
-								 lanes),
-						       scales_at(quant, x, lanes)),
-					       lanes));
+	FOR_EACH_VECTOR(
+		width,
+		vec_put(output + x,
+			vec_mul(stored_at(quant, (const uint8_t *)input + (x << quant.wide), lanes),
+				scales_at(quant, x, lanes)),
+			lanes));
 }
 
 #endif

@@ -198,8 +198,10 @@ struct f32_kernels {
 	void (*transpose)(const float *input, size_t input_stride, float *output,
 			  size_t output_stride, size_t rows, size_t columns);
 	/* Ties to even, saturating. */
-	void (*quantise)(const struct f32_quant *quant, const float *input, void *output, size_t width);
-	void (*dequantise)(const struct f32_quant *quant, const void *input, float *output, size_t width);
+	void (*quantise)(const struct f32_quant *quant, const float *input, void *output,
+			 size_t width);
+	void (*dequantise)(const struct f32_quant *quant, const void *input, float *output,
+			   size_t width);
 };
 
 extern const struct f32_kernels f32_kernels__scalar, f32_kernels__avx2, f32_kernels__avx512,

@@ -83,8 +83,9 @@ INLINE void store_u8(uint8_t *to, vint value, int n)
 
 INLINE void store_four_u8(uint8_t *to, ptrdiff_t stride, const vint *values, int min, int max)
 {
-	__m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32((__m256i)values[0], (__m256i)values[1]),
-					    _mm256_packs_epi32((__m256i)values[2], (__m256i)values[3]));
+	__m256i bytes =
+		_mm256_packus_epi16(_mm256_packs_epi32((__m256i)values[0], (__m256i)values[1]),
+				    _mm256_packs_epi32((__m256i)values[2], (__m256i)values[3]));
 
 	bytes = _mm256_max_epu8(bytes, _mm256_set1_epi8((char)min));
 	bytes = _mm256_min_epu8(bytes, _mm256_set1_epi8((char)max));

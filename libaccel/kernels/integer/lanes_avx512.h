@@ -72,8 +72,9 @@ INLINE void store_u8(uint8_t *to, vint value, int n)
 INLINE void store_four_u8(uint8_t *to, ptrdiff_t stride, const vint *values, int min, int max)
 {
 	const vint order = { 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15 };
-	__m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32((__m512i)values[0], (__m512i)values[1]),
-					    _mm512_packs_epi32((__m512i)values[2], (__m512i)values[3]));
+	__m512i bytes =
+		_mm512_packus_epi16(_mm512_packs_epi32((__m512i)values[0], (__m512i)values[1]),
+				    _mm512_packs_epi32((__m512i)values[2], (__m512i)values[3]));
 
 	bytes = _mm512_max_epu8(bytes, _mm512_set1_epi8((char)min));
 	bytes = _mm512_min_epu8(bytes, _mm512_set1_epi8((char)max));

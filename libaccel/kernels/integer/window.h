@@ -65,7 +65,8 @@ static void UKERNEL(s16_pack)(uint8_t *to, ptrdiff_t pitch, const struct int_vie
 		memset(to + i * pitch + 2 * channels, 0, pitch - 2 * channels);
 }
 
-INLINE vshort window_weights(const struct int_taps *taps, const uint8_t *tap, int channel, int lanes)
+INLINE vshort window_weights(const struct int_taps *taps, const uint8_t *tap, int channel,
+			     int lanes)
 {
 	if (taps->wide_weights)
 		return (vshort)load_bytes(tap + 2 * channel, 2 * lanes);
