@@ -18,6 +18,23 @@
 /* The watchdog looks this often, so a new timeout also holds for a job that already hangs. */
 #define ODPU_WATCH_MS 500
 
+/* Whoever holds the lock holds up every fence, and lockdep is told so. */
+static void odpu_ring_lock(struct odpu_ring *ring)
+{
+	bool cookie = dma_fence_begin_signalling();
+
+	mutex_lock(&ring->lock);
+	ring->signalling_cookie = cookie;
+}
+
+static void odpu_ring_unlock(struct odpu_ring *ring)
+{
+	bool cookie = ring->signalling_cookie;
+
+	mutex_unlock(&ring->lock);
+	dma_fence_end_signalling(cookie);
+}
+
 static struct odpu_job *odpu_ring_first(struct list_head *jobs)
 {
 	return list_first_entry_or_null(jobs, struct odpu_job, link);
@@ -201,10 +218,9 @@ static s64 odpu_ring_patience_ms(struct odpu_ring *ring)
 static void odpu_ring_watchdog(struct work_struct *work)
 {
 	struct odpu_device *odpu = container_of(work, struct odpu_device, ring.watchdog.work);
-	bool cookie = dma_fence_begin_signalling();
 	struct odpu_ring *ring = &odpu->ring;
 
-	mutex_lock(&ring->lock);
+	odpu_ring_lock(ring);
 	if (!list_empty(&ring->posted) && odpu_ring_patience_ms(ring) <= 0) {
 		if (odpu_ring_collect(odpu))
 			dev_warn_ratelimited(odpu->drm.dev, "an interrupt was lost\n");
@@ -216,29 +232,25 @@ static void odpu_ring_watchdog(struct work_struct *work)
 	odpu_ring_feed(odpu);
 	if (!list_empty(&ring->posted))
 		odpu_ring_watch(ring, odpu_ring_patience_ms(ring));
-	mutex_unlock(&ring->lock);
-	dma_fence_end_signalling(cookie);
+	odpu_ring_unlock(ring);
 }
 
 irqreturn_t odpu_ring_interrupt(int irq, void *data)
 {
-	bool cookie = dma_fence_begin_signalling();
 	struct odpu_device *odpu = data;
 
-	mutex_lock(&odpu->ring.lock);
+	odpu_ring_lock(&odpu->ring);
 	if (odpu->ring.running && odpu_ring_collect(odpu))
 		odpu_ring_feed(odpu);
-	mutex_unlock(&odpu->ring.lock);
-	dma_fence_end_signalling(cookie);
+	odpu_ring_unlock(&odpu->ring);
 	return IRQ_HANDLED;
 }
 
 void odpu_ring_push(struct odpu_device *odpu, struct odpu_job *job)
 {
-	bool cookie = dma_fence_begin_signalling();
 	struct odpu_ring *ring = &odpu->ring;
 
-	mutex_lock(&ring->lock);
+	odpu_ring_lock(ring);
 	list_add_tail(&job->link, &ring->waiting);
 	if (ring->unplugged)
 		odpu_ring_finish(job, DRM_ODPU_STATUS_DEVICE_GONE);
@@ -249,8 +261,7 @@ void odpu_ring_push(struct odpu_device *odpu, struct odpu_job *job)
 		odpu_ring_feed(odpu);
 	else
 		odpu_ring_watch(ring, 0);
-	mutex_unlock(&ring->lock);
-	dma_fence_end_signalling(cookie);
+	odpu_ring_unlock(ring);
 }
 
 bool odpu_ring_retire_later(struct odpu_client *client, struct list_head *link)
@@ -259,7 +270,7 @@ bool odpu_ring_retire_later(struct odpu_client *client, struct list_head *link)
 	struct odpu_job *job;
 	bool found = false;
 
-	mutex_lock(&ring->lock);
+	odpu_ring_lock(ring);
 	list_for_each_entry_reverse(job, &ring->posted, link) {
 		if (job->client == client) {
 			list_add(link, &job->retired);
@@ -267,7 +278,7 @@ bool odpu_ring_retire_later(struct odpu_client *client, struct list_head *link)
 			break;
 		}
 	}
-	mutex_unlock(&ring->lock);
+	odpu_ring_unlock(ring);
 	return found;
 }
 
@@ -285,9 +296,9 @@ int odpu_ring_start(struct odpu_device *odpu)
 {
 	int err;
 
-	mutex_lock(&odpu->ring.lock);
+	odpu_ring_lock(&odpu->ring);
 	err = odpu_ring_boot(odpu);
-	mutex_unlock(&odpu->ring.lock);
+	odpu_ring_unlock(&odpu->ring);
 	return err;
 }
 
@@ -300,9 +311,9 @@ static void odpu_ring_halt(struct odpu_device *odpu)
 
 void odpu_ring_stop(struct odpu_device *odpu)
 {
-	mutex_lock(&odpu->ring.lock);
+	odpu_ring_lock(&odpu->ring);
 	odpu_ring_halt(odpu);
-	mutex_unlock(&odpu->ring.lock);
+	odpu_ring_unlock(&odpu->ring);
 	cancel_delayed_work_sync(&odpu->ring.watchdog);
 }
 
@@ -310,10 +321,10 @@ void odpu_ring_unplug(struct odpu_device *odpu)
 {
 	struct odpu_ring *ring = &odpu->ring;
 
-	mutex_lock(&ring->lock);
+	odpu_ring_lock(ring);
 	odpu_ring_halt(odpu);
 	ring->unplugged = true;
 	odpu_ring_fail_all(ring, DRM_ODPU_STATUS_DEVICE_GONE);
-	mutex_unlock(&ring->lock);
+	odpu_ring_unlock(ring);
 	cancel_delayed_work_sync(&ring->watchdog);
 }

@@ -15,6 +15,7 @@ struct odpu_job;
 struct odpu_ring {
 	/* Guards this struct and every access to the device. Fences signal under it. */
 	struct mutex lock;
+	bool signalling_cookie;
 	struct list_head waiting; /* jobs that are ready, for want of a slot or a boot */
 	struct list_head posted; /* jobs in the mailbox; the first may be running */
 	u32 posted_count, finished_count;

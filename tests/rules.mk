@@ -26,6 +26,7 @@ test:
 	@$(SETUP) build test deb gstreamer
 	@$(MAKE) $(PARALLEL) --silent check; plain=$$?; \
 		$(MAKE) --no-print-directory --silent test-threads || plain=1; \
+		$(MAKE) $(PARALLEL) --silent check-driver || plain=1; \
 		$(MAKE) $(PARALLEL) --silent check $(SANITIZED) && exit $$plain
 
 # Whatever else a test needs built is a further prerequisite of this.
