@@ -235,7 +235,7 @@ static int bind_inputs(struct frame *frame, const struct run *run, const struct 
 
 static struct cpu_call start_call(struct run *run)
 {
-	return (struct cpu_call){ .pool = run->pool,
+	return (struct cpu_call){ .pool = run->crowding.resting ? NULL : run->pool,
 				  .random = &run->random,
 				  .greedy = run->greedy };
 }
@@ -350,11 +350,17 @@ int frame_run(struct frame *frame, const struct plan *plan, struct run *run,
 		bind_targets(frame, targets);
 	TRY(bind_inputs(frame, run, inputs, observed, error));
 	run->times = NULL;
+	if (run->pool)
+		crowding_start(&run->crowding, monotonic_ns());
 	for (size_t i = 0; i < plan->steps.count; i++) {
 		int64_t start = times ? monotonic_ns() : 0;
 
 		TRY(run_check_deadline(run, error));
 		TRY(run_step(frame, &plan->steps.items[i], run, error));
+		if (run->pool)
+			(plan->steps.items[i].kind == STEP_DEVICE
+				 ? crowding_start
+				 : crowding_update)(&run->crowding, monotonic_ns());
 		if (times)
 			times[i] = (struct step_time){ start, monotonic_ns() };
 		if (observed)

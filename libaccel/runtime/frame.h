@@ -6,6 +6,7 @@
 #include "compiler/graph/evaluator.h"
 #include "libaccel/runtime/device.h"
 #include "libaccel/runtime/plan.h"
+#include "libaccel/runtime/threads.h"
 
 #define NO_DEADLINE INT64_MAX
 #define DEFAULT_MAX_TRIPS 1000000
@@ -18,6 +19,7 @@ struct step_time {
 /* What the frames of one run share. */
 struct run {
 	pthreadpool_t pool;
+	struct crowding crowding;
 	int64_t deadline;
 	atomic_bool cancelled;	  /* another thread may set it */
 	int64_t max_trips, trips; /* of all its loops together */

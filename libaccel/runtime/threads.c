@@ -3,9 +3,40 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "compiler/base/util.h"
+
+#define CROWDING_WINDOW_NS 20000000
+#define CROWDING_REST_NS 1000000000
+
+void crowding_start(struct crowding *crowding, int64_t now)
+{
+	struct rusage usage = { 0 };
+
+	getrusage(RUSAGE_THREAD, &usage);
+	crowding->since = now;
+	crowding->cpu_ns = ((int64_t)usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000000 +
+			   ((int64_t)usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+	crowding->preemptions = usage.ru_nivcsw;
+	crowding->resting = now < crowding->rest_ends;
+}
+
+void crowding_update(struct crowding *crowding, int64_t now)
+{
+	struct crowding before = *crowding;
+	int64_t elapsed = now - before.since;
+
+	if (elapsed < CROWDING_WINDOW_NS)
+		return;
+	crowding_start(crowding, now);
+	if (crowding->preemptions - before.preemptions < 2 ||
+	    (crowding->cpu_ns - before.cpu_ns) * 3 > elapsed * 2)
+		return;
+	crowding->resting = true;
+	crowding->rest_ends = now + CROWDING_REST_NS;
+}
 
 int threads_available(void)
 {

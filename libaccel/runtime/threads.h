@@ -5,10 +5,26 @@
 
 #include <pthread.h>
 #include <pthreadpool.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 #include "compiler/base/error.h"
 
 #define MAX_THREADS 256
+
+/*
+ * The pool's threads spin while they wait for each other, so without a core each, every layer costs
+ * a time slice. This notices when the calling thread is losing its core, and rests the pool.
+ */
+struct crowding {
+	int64_t since, cpu_ns, preemptions;
+	bool resting;
+	int64_t rest_ends;
+};
+
+/* Times are monotonic nanoseconds. Start again after anything that may sleep. */
+void crowding_start(struct crowding *crowding, int64_t now);
+void crowding_update(struct crowding *crowding, int64_t now);
 
 /* How many processors the calling thread may run on. */
 int threads_available(void);
