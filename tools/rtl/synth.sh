@@ -24,7 +24,7 @@ options="-top $unit -flatten -noiopad -noclkbuf -nowidelut"
 # Yosys packs adders and registers into DSP slices only for xc7, so those steps are always that
 # family's; whatever fits its DSP48E1 also fits a DSP48E2. The budget counts LUTs of any size alike,
 # so the mapper is told to as well.
-"$yosys" -qq -l "$stem.log" -p "
+"$yosys" -qq -w 'Resizing cell port' -l "$stem.log" -p "
 	read_rtlil $stem.words
 	synth_xilinx $options -family xc7 -run :coarse
 	setattr -mod -set abc9_lut 1 =LUT?
