@@ -41,7 +41,7 @@ def test_yolo_boxes_are_mapped_to_the_image(accel, tmp_path):
     Image.new("RGB", (128, 64)).save(tmp_path / "wide.png")
     output = np.zeros((1, 6, 20), np.float32)
     output[0, :, 3] = [32, 32, 20, 10, 0.1, 0.8]
-    options = ["--boxes", "yolov8", "--resize", "letterbox"]
+    options = ["--boxes", "yolov8", "--resize", "letterbox", "--anchor", "center"]
     compiled = accel.compile(constant_model(output), None, *options, target="cpu")
     line = accel("run", compiled, "wide.png").stdout.splitlines()[1]
     assert " ".join(line.split()) == "80.0% class 1 (44, 22) to (84, 42)"

@@ -109,6 +109,20 @@ def test_compile_does_not_replace_its_source(accel):
     assert "itself" in message(accel, "compile", model, "-o", model, "--target", "cpu")
 
 
+def test_compare_in_the_wrong_order(accel):
+    compiled = accel.compile(fashion.MODEL, {"image": IMAGE})
+    assert "original model first" in message(
+        accel, "compare", compiled, fashion.MODEL, "--inputs=."
+    )
+
+
+def test_mean_and_std_for_pixels_up_to_one(accel):
+    call = ["run", fashion.MODEL, *accel.input_options({"image": IMAGE})]
+    text = accel(*call, "--mean", "0.4,0.5,0.6", "--std", 0.2).stderr
+    assert "--mean 102,127.5,153 --std 51,51,51?" in text
+    assert "--mean" not in accel(*call, "--mean", 0, "--std", 1).stderr
+
+
 def test_output_that_cannot_be_written(accel):
     assert "nowhere/out" in message(accel, "compile", fashion.MODEL, "-o", "nowhere/out")
     assert "No space" in message(accel, "inspect", fashion.MODEL, "--html", "/dev/full")
@@ -122,6 +136,11 @@ def test_output_that_cannot_be_written(accel):
         ("run", "missing"),
         ("run m --colour", "--colour"),
         ("run m --json", "--json"),
+        ("run m --thresh 0.3", "unknown option --thresh"),
+        ("run m --lab=x", "unknown option --lab"),
+        ("run m --gree", "unknown option --gree"),
+        ("run m --threshold 50", "from 0 to 1"),
+        ("inspect m --json --disassemble", "--json"),
         ("run m --threads", "--threads"),
         ("run m --threads many", "many"),
         ("run m --mean 1,2", "three"),

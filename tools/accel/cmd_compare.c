@@ -44,6 +44,8 @@ static accel_status compare_networks(struct network *original, struct network *c
 	cJSON *report;
 	char *text;
 
+	if (is_compiled_model(options->arguments[0]) && !is_compiled_model(options->arguments[1]))
+		return fail(error, "give the original model first, and the compiled one second");
 	compiled_options.outputs = (struct strings){ 0 };
 	TRY(network_open(original, options->arguments[0], "cpu", options, error));
 	TRY(network_open(compiled, options->arguments[1], options->device, &compiled_options,

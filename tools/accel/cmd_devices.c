@@ -32,7 +32,7 @@ const struct command devices_command = {
 	.name = "devices",
 	.usage = "[--json]",
 	.summary = "list the boards and the software device",
-	.description = "Lists what --device can name, boards first.",
+	.description = "Lists the boards, then the software device, by their names for --device.",
 	.options = OPTION(JSON),
 	.run = devices,
 };

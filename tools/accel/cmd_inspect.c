@@ -112,6 +112,13 @@ static accel_status inspect(const struct options *options, accel_error *error)
 	return status;
 }
 
+static accel_status check(const struct options *options, accel_error *error)
+{
+	if (options->given & OPTION(JSON) && options->given & OPTION(DISASSEMBLE))
+		return fail(error, "--disassemble prints text, so it cannot go with --json");
+	return ACCEL_OK;
+}
+
 const struct command inspect_command = {
 	.name = "inspect",
 	.usage = "MODEL [OPTION]...",
@@ -124,5 +131,6 @@ const struct command inspect_command = {
 		   SHAPE_OPTIONS | DEVICE_OPTIONS,
 	.least_arguments = 1,
 	.most_arguments = 1,
+	.check = check,
 	.run = inspect,
 };

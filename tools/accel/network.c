@@ -12,7 +12,7 @@
 
 #define MAX_CONFIG_BYTES (16 << 20)
 
-static bool is_compiled_model(const char *path)
+bool is_compiled_model(const char *path)
 {
 	accel_error ignored;
 	struct bytes head;
@@ -124,6 +124,18 @@ static accel_status apply_recipe_options(struct recipe *recipe, const struct opt
 	return labels_read(options->labels, &recipe->labels, error);
 }
 
+/* Most recipes give them for pixels from 0 to 1, and a model fed those answers nonsense. */
+static void note_small_deviations(const struct options *options)
+{
+	const float *mean = options->preprocessing.mean, *std = options->preprocessing.std;
+
+	if (std[0] > 0 && std[0] < 1 && mean[0] >= 0 && mean[0] < 1)
+		note("--mean and --std are for pixels from 0 to 255; did you mean "
+		     "--mean %.5g,%.5g,%.5g --std %.5g,%.5g,%.5g?",
+		     mean[0] * 255, mean[1] * 255, mean[2] * 255, std[0] * 255, std[1] * 255,
+		     std[2] * 255);
+}
+
 accel_status network_open(struct network *network, const char *path, const char *device,
 			  const struct options *options, accel_error *error)
 {
@@ -148,6 +160,7 @@ accel_status network_open(struct network *network, const char *path, const char 
 		TRY(read_stored_preprocessing(path, &preprocessing, error));
 	else
 		model_options.preprocessing = NULL;
+	note_small_deviations(options);
 	options_apply_preprocessing(options, &preprocessing);
 	TRY(accel_model_open(path, &model_options, &network->model, error));
 	if (size.width && size.height && !model_options.shape_count)

@@ -14,6 +14,7 @@ struct network {
 	struct recipe recipe;
 };
 
+bool is_compiled_model(const char *path);
 /* `device` is as in accel_model_options. */
 accel_status network_open(struct network *network, const char *path, const char *device,
 			  const struct options *options, accel_error *error);

@@ -20,8 +20,7 @@ static const struct option_info {
 			       "typical inputs: an image, .npy or .npz file, or a folder" },
 	[OPTION_INPUTS] = { "inputs", "PATH", "an image, .npy or .npz file, or a folder" },
 	[OPTION_MAX_SAMPLES] = { "max-samples", "N", "use only N of them, evenly spread" },
-	[OPTION_SNR] = { "snr", "DB",
-			 "use 16 bits until the outputs are this exact (default 27 to 32)" },
+	[OPTION_SNR] = { "snr", "DB", "use 16 bits to reach this accuracy (default 27 to 32)" },
 	[OPTION_TARGET] = { "target", "odpu-2048|odpu-256|cpu",
 			    "the device (default odpu-2048); cpu stays in float" },
 	[OPTION_INPUT] = { "input", "NAME=FILE", "an input, from a .npy or .npz file or an image" },
@@ -55,7 +54,7 @@ static const struct option_info {
 	[OPTION_SIZE_MULTIPLE] = { "size-multiple", "N",
 				   "if the size follows the image, a multiple of this" },
 	[OPTION_DEVICE] = { "device", "DEVICE",
-			    "auto, sim, sim:TARGET, cpu, all, or such as /dev/accel0" },
+			    "auto, cpu, sim, reference, rtl, all, or /dev/accelN" },
 	[OPTION_THREADS] = { "threads", "N", "CPU threads (default: one for each core)" },
 	[OPTION_HELP] = { "help", NULL, "print this help" },
 };
@@ -174,6 +173,8 @@ static accel_status set_option(struct options *options, enum option_id id, const
 
 	if (!*value)
 		return fail(error, "the value is empty");
+	if (id == OPTION_ANCHOR && strcmp(value, "center") == 0)
+		value = "centre";
 	if (strchr(table[id].value, '|'))
 		TRY(parse_choice(value, table[id].value, &choice, error));
 	switch (id) {
@@ -207,8 +208,9 @@ static accel_status set_option(struct options *options, enum option_id id, const
 			return fail(error, "expected a positive number of decibels, such as 30");
 		break;
 	case OPTION_THRESHOLD:
-		if (!parse_numbers(value, &options->threshold, 1))
-			return fail(error, "expected a number, such as 0.5");
+		if (!parse_numbers(value, &options->threshold, 1) || options->threshold < 0 ||
+		    options->threshold > 1)
+			return fail(error, "expected a number from 0 to 1, such as 0.5");
 		break;
 	case OPTION_DRAW:
 		options->draw = value;
@@ -273,13 +275,19 @@ static int find_option(int code)
 	return -1;
 }
 
+/* getopt accepts any unique prefix. A script that used one would break with the next new option. */
+static bool is_abbreviated(const char *word, const char *name)
+{
+	return strncmp(word, "--", 2) == 0 && strcspn(word + 2, "=") != strlen(name);
+}
+
 accel_status options_parse(struct options *options, uint64_t allowed, int argc, char **argv,
 			   accel_error *error)
 {
 	struct option known[OPTION_COUNT + 1] = { 0 };
 	int code;
 
-	/* All of them, so that another command's option is not taken for an abbreviation. */
+	/* All of them, so that another command's option is named as such. */
 	for (int id = 0; id < OPTION_COUNT; id++)
 		known[id] = (struct option){ table[id].name,
 					     table[id].value ? required_argument : no_argument,
@@ -287,12 +295,13 @@ accel_status options_parse(struct options *options, uint64_t allowed, int argc, 
 	opterr = 0;
 	while ((code = getopt_long(argc, argv, ":ho:", known, NULL)) != -1) {
 		int id = find_option(code == ':' || code == '?' ? optopt : code);
+		const char *word = argv[optind - 1 - (optarg == argv[optind - 1])];
 		accel_error cause;
 
 		if (id < 0 && optopt)
 			return fail(error, "unknown option -%c", optopt);
-		if (id < 0)
-			return fail(error, "unknown option %s", argv[optind - 1]);
+		if (id < 0 || (code >= FIRST_LONG_OPTION && is_abbreviated(word, table[id].name)))
+			return fail(error, "unknown option %s", word);
 		if (!(allowed & 1ULL << id))
 			return fail(error, "%s has no option --%s", argv[0], table[id].name);
 		if (code == ':')

@@ -308,9 +308,9 @@ static void install_properties(GObjectClass *class)
 	GParamSpec *specs[] = {
 		[PROPERTY_MODEL] = g_param_spec_string(
 			"model", "Model", "A compiled model, with its preprocessing", NULL, flags),
-		[PROPERTY_DEVICE] = g_param_spec_string("device", "Device",
-							"auto, sim, cpu, or such as /dev/accel0",
-							"auto", flags),
+		[PROPERTY_DEVICE] = g_param_spec_string(
+			"device", "Device", "auto, cpu, sim, reference, rtl, or /dev/accelN",
+			"auto", flags),
 		[PROPERTY_THREADS] = g_param_spec_int(
 			"threads", "Threads", "0 for one for each core", 0, G_MAXINT, 0, flags),
 		[PROPERTY_BOXES] = g_param_spec_enum(

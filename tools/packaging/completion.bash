@@ -9,7 +9,7 @@ _accel() {
 	elif [[ $word == -* ]]; then
 		words=$("$accel" help "$command" 2>/dev/null | sed -nE 's/^  (-., )?(--[a-z-]+).*/\2/p')
 	elif [[ $previous == --device ]]; then
-		words="auto all $("$accel" devices | awk 'NR > 1 { print $1 }')"
+		words="auto all cpu reference rtl $("$accel" devices | awk 'NR > 1 { print $1 }')"
 	else
 		words=$("$accel" help "$command" 2>/dev/null |
 			awk -v option="$previous" '$1 == option && gsub(/\|/, " ", $2) { print $2 }')
