@@ -90,7 +90,8 @@ def test_array_types_come_back(accel, identity, rng, shape, dtype):
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 def test_archive(accel, identity, tmp_path, save):
-    save(tmp_path / "a=b.npz", labels=np.arange(9), x=np.float32([3, 1, 4]))
+    others = {"labels": np.arange(9), "files": ["a.jpg"], "notes": np.array([{}], object)}
+    save(tmp_path / "a=b.npz", **others, x=np.float32([3, 1, 4]))
     for argument in ("a=b.npz", "x=a=b.npz"):
         assert "float32 3, 3 1 4" in accel("run", identity([3]), "--input", argument).stdout
 
@@ -104,11 +105,26 @@ def test_damaged_arrays(accel, identity, tmp_path):
     for name in ("cut.npy", "cut.npz"):
         (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:4000])
     np.save(tmp_path / "list.npy", np.array([{}], object))
-    (tmp_path / "lfs.npy").write_text("version https://git-lfs.github.com/spec/v1\n")
+    np.savez(tmp_path / "text.npz", x=["a"])
     causes = {"cut.npy": "cut short", "cut.npz": "cut short", "flipped.npz": "damaged"}
-    for name, cause in {**causes, "list.npy": "pickled", "lfs.npy": "git lfs pull"}.items():
+    for name, cause in {**causes, "list.npy": "pickled", "text.npz": "not real numbers"}.items():
         text = accel.fails("run", model, "--input", f"x={name}")
         assert name in text and cause in text
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"), ("", "is empty")],
+)
+def test_files_that_a_download_left_unfilled(accel, identity, tmp_path, contents, cause):
+    model = identity(ANY_IMAGE)
+    for name in ("photo.JPG", "labels.txt", "inference.yml"):
+        (tmp_path / name).write_text(contents)
+    assert cause in accel.fails("run", model, "photo.JPG")
+    assert cause in accel.fails("run", model, "--labels", "labels.txt")
+    assert cause in accel.fails("inspect", ".")
+    if contents:
+        assert cause in accel.fails("compile", model, "-o", "out", "--calibrate", ".")
 
 
 NAMES = ["café", "tiger cat", "dog, domestic"]
@@ -139,3 +155,8 @@ def test_labels_with_a_header_are_refused(accel, identity, tmp_path):
     (tmp_path / "labels").write_text("name\ncat\ndog\n")
     options = [*accel.input_options({"x": np.float32([[0, 1]])}), "--labels", "labels"]
     assert "3 labels, but the model has 2" in accel.fails("run", identity([1, 2]), *options)
+
+
+def test_labels_in_broken_json(accel, identity, tmp_path):
+    (tmp_path / "labels").write_text('[\n"cat",\n"dog" "bird"\n]')
+    assert "labels: line 3 " in accel.fails("run", identity([1, 3]), "--labels", "labels")

@@ -20,7 +20,7 @@ struct arrays {
 	int count;
 };
 
-/* Both append to `arrays`. */
+/* Both append to `arrays`. ACCEL_UNSUPPORTED is for elements that are not real numbers. */
 accel_status npy_decode(const struct bytes *file, struct arrays *arrays, accel_error *error);
 accel_status npz_decode(const struct bytes *file, struct arrays *arrays, accel_error *error);
 accel_status npy_write(const accel_tensor *tensor, const char *path, accel_error *error);

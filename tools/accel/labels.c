@@ -87,19 +87,30 @@ static bool looks_like_json(const char *text)
 	return *text == '{' || (*text == '[' && text[1 + strspn(text + 1, BLANKS "\r\n")] == '"');
 }
 
+static int line_of(const char *text, const char *position)
+{
+	int line = 1;
+
+	while (text < position)
+		line += *text++ == '\n';
+	return line;
+}
+
 accel_status labels_decode(const struct bytes *file, struct strings *labels, accel_error *error)
 {
 	accel_status status = ACCEL_OK;
-	char *text = to_utf8(file);
+	char *text;
 
+	TRY(refuse_placeholder(file, error));
+	text = to_utf8(file);
 	if (!text)
 		return fail(error, "not a text file; save the labels as UTF-8, one to a line");
 	if (looks_like_json(text)) {
-		const char *end = "";
+		const char *end = text;
 		cJSON *json = cJSON_ParseWithOpts(text, &end, true);
 
 		status = json ? collect_json(json, labels, error)
-			      : fail(error, "not valid JSON at byte %td", end - text);
+			      : fail(error, "line %d is not valid JSON", line_of(text, end));
 		cJSON_Delete(json);
 	} else {
 		split_lines(text, labels);
@@ -119,7 +130,7 @@ accel_status labels_read(const char *path, struct strings *labels, accel_error *
 
 	TRY(read_file(path, MAX_FILE_BYTES, &file, error));
 	if (file.size == MAX_FILE_BYTES)
-		status = fail(error, "too large for a list of labels");
+		status = fail(error, "over the limit of %d MiB for labels", MAX_FILE_BYTES >> 20);
 	else
 		status = labels_decode(&file, labels, error);
 	add_context(status, error, path);

@@ -59,7 +59,7 @@ static accel_status read_paddle_config(struct network *network, accel_preprocess
 
 	if (file.data) {
 		status = file.size == MAX_CONFIG_BYTES
-				 ? fail(error, "over the limit of %d bytes", MAX_CONFIG_BYTES)
+				 ? fail(error, "over the limit of %d MiB", MAX_CONFIG_BYTES >> 20)
 				 : paddle_config_decode(&file, &network->recipe, preprocessing,
 							size, error);
 		add_context(status, error, path);

@@ -35,8 +35,10 @@ static accel_status parse_type(const char *text, struct header *header, accel_er
 {
 	char code[16] = "";
 
-	if (*text == '[')
-		return fail(error, "a structured array is not a tensor");
+	if (*text == '[') {
+		set_message(error, "a structured array is not a tensor");
+		return ACCEL_UNSUPPORTED;
+	}
 	sscanf(text, "%*1['\"]%15[^'\"]", code);
 	if (*code && strchr("<>|=", *code)) {
 		header->swapped = strchr("<>", *code) && *code != NATIVE_ORDER;
@@ -46,8 +48,9 @@ static accel_status parse_type(const char *text, struct header *header, accel_er
 				return ACCEL_OK;
 		}
 	}
-	return fail(error, "the elements are \"%s\", not real numbers; save a float32 array",
+	set_message(error, "the elements are \"%s\", not real numbers; save a float32 array",
 		    code[1] == 'O' ? "pickled objects" : code);
+	return ACCEL_UNSUPPORTED;
 }
 
 static accel_status parse_shape(const char *text, accel_shape *shape, accel_error *error)

@@ -38,6 +38,7 @@ static accel_status read_member(zip_t *zip, const zip_stat_t *info, size_t archi
 static accel_status read_members(zip_t *zip, size_t archive_bytes, struct arrays *arrays,
 				 accel_error *error)
 {
+	accel_status empty = fail(error, "a ZIP archive with no .npy arrays in it");
 	int first = arrays->count;
 
 	for (zip_int64_t i = 0; i < zip_get_num_entries(zip, 0); i++) {
@@ -52,12 +53,13 @@ static accel_status read_members(zip_t *zip, size_t archive_bytes, struct arrays
 			continue;
 		status = read_member(zip, &info, archive_bytes, arrays, error);
 		add_context(status, error, info.name);
+		/* File names and the like are often saved beside the inputs. */
+		if (status == ACCEL_UNSUPPORTED)
+			continue;
 		TRY(status);
 		arrays->items[arrays->count - 1].name = need(strndup(info.name, length));
 	}
-	if (arrays->count == first)
-		return fail(error, "a ZIP archive with no .npy arrays in it");
-	return ACCEL_OK;
+	return arrays->count == first ? empty : ACCEL_OK;
 }
 
 accel_status npz_decode(const struct bytes *file, struct arrays *arrays, accel_error *error)

@@ -269,6 +269,8 @@ static void interpret(struct config *config)
 	}
 	if (get(config, pre, "transform_ops"))
 		pre = get(config, pre, "transform_ops");
+	if (!item(config, pre, 0))
+		note("inference.yml lists no preprocessing");
 	for (int i = 0; item(config, pre, i); i++)
 		apply_step(config, item(config, pre, i));
 }
@@ -306,6 +308,7 @@ accel_status paddle_config_decode(const struct bytes *file, struct recipe *recip
 	accel_status status = ACCEL_OK;
 	yaml_parser_t parser;
 
+	TRY(refuse_placeholder(file, error));
 	if (is_too_deep(file))
 		return fail(error, "nested more than %d deep", MAX_DEPTH);
 	start_parser(&parser, file);

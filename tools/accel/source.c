@@ -4,24 +4,33 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define LFS_MAGIC "version https://git-lfs"
+#include <sys/stat.h>
 
 static bool has_source_magic(const struct bytes *file)
 {
 	return is_image(file) || starts_with(file, NPY_MAGIC) || starts_with(file, NPZ_MAGIC);
 }
 
+static bool has_suffix(const char *path, const char *suffix)
+{
+	const char *dot = strrchr(path, '.');
+
+	return dot && strcasecmp(dot, suffix) == 0;
+}
+
 bool is_source(const char *path)
 {
-	size_t length = strlen(path);
+	static const char *const suffixes[] = { ".jpg", ".jpeg", ".png", ".npy", ".npz" };
 	accel_error ignored;
 	struct bytes head;
 	bool known = !read_file(path, MAGIC_BYTES, &head, &ignored) && has_source_magic(&head);
 
 	/* Documents and other archives are ZIP files too. */
 	if (starts_with(&head, NPZ_MAGIC))
-		known = length > 4 && strcasecmp(path + length - 4, ".npz") == 0;
+		known = has_suffix(path, ".npz");
+	/* A sample that Git has not fetched is no stray: reading it tells the remedy. */
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+		known |= starts_with(&head, LFS_MAGIC) && has_suffix(path, suffixes[i]);
 	free(head.data);
 	return known;
 }
@@ -40,10 +49,7 @@ static accel_status decode(struct source *source, const struct bytes *file, enum
 		return npy_decode(file, &source->arrays, error);
 	if (starts_with(file, NPZ_MAGIC))
 		return npz_decode(file, &source->arrays, error);
-	if (starts_with(file, LFS_MAGIC))
-		return fail(error, "a Git LFS pointer, not the file itself; run 'git lfs pull'");
-	if (!file->size)
-		return fail(error, "the file is empty");
+	TRY(refuse_placeholder(file, error));
 	return fail(error, "not a JPEG or PNG image, nor a .npy or .npz file");
 }
 
@@ -112,6 +118,20 @@ static void narrow_doubles(struct source *source, const accel_model *model)
 	}
 }
 
+/* Of a file of another kind, such as a long video, the start is enough. A pipe gives it once. */
+static accel_status read_if_known(const char *path, struct bytes *file, accel_error *error)
+{
+	struct stat info;
+
+	if (stat(path, &info) == 0 && S_ISREG(info.st_mode)) {
+		TRY(read_file(path, MAGIC_BYTES, file, error));
+		if (!has_source_magic(file))
+			return ACCEL_OK;
+		free(file->data);
+	}
+	return read_file(path, SIZE_MAX / 2, file, error);
+}
+
 accel_status source_read(struct source *source, const struct network *network, const char *path,
 			 int input, accel_error *error)
 {
@@ -120,7 +140,7 @@ accel_status source_read(struct source *source, const struct network *network, c
 
 	source->path = path;
 	source->image_input = input;
-	TRY(read_file(path, SIZE_MAX / 2, &file, error));
+	TRY(read_if_known(path, &file, error));
 	status = decode(source, &file, network->recipe.task, error);
 	free(file.data);
 	if (!status && source->arrays.count)

@@ -8,7 +8,7 @@
 #include "tools/accel/network.h"
 
 #define ANY_INPUT (-1)
-#define MAGIC_BYTES 8 /* enough to tell the kinds of file apart */
+#define MAGIC_BYTES 32 /* enough to tell the kinds of file apart */
 
 /* Zero-initialise it, and release it even if reading fails. */
 struct source {

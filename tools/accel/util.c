@@ -2,6 +2,8 @@
 #include "tools/accel/util.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -115,6 +117,13 @@ accel_status read_file(const char *path, size_t limit, struct bytes *bytes, acce
 	return status;
 }
 
+accel_status refuse_placeholder(const struct bytes *file, accel_error *error)
+{
+	if (starts_with(file, LFS_MAGIC))
+		return fail(error, "a Git LFS pointer, not the file itself; run 'git lfs pull'");
+	return file->size ? ACCEL_OK : fail(error, "the file is empty");
+}
+
 bool is_folder(const char *path)
 {
 	struct stat info;
@@ -137,14 +146,39 @@ accel_status make_folder(const char *path, accel_error *error)
 	return status;
 }
 
+/* A file with no name leaves nothing behind after a kill. NULL where the system has none. */
+static FILE *open_nameless(const char *path)
+{
+	char *copy = need(strdup(path));
+	int fd = access("/proc/self/fd", X_OK)
+			 ? -1
+			 : open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+
+	free(copy);
+	return fd < 0 ? NULL : need(fdopen(fd, "wb"));
+}
+
+static int link_stream(FILE *stream, const char *path)
+{
+	char source[32];
+
+	snprintf(source, sizeof(source), "/proc/self/fd/%d", fileno(stream));
+	return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
+}
+
 accel_status output_file_open(struct output_file *file, const char *path, accel_error *error)
 {
 	struct stat info;
 
 	*file = (struct output_file){ .path = path };
-	if (lstat(path, &info) || S_ISREG(info.st_mode))
+	if (lstat(path, &info) || S_ISREG(info.st_mode)) {
 		file->temporary = format_string("%s.%d.part", path, (int)getpid());
-	file->stream = file->temporary ? fopen(file->temporary, "wbxe") : fopen(path, "wbe");
+		file->stream = open_nameless(path);
+		file->nameless = file->stream != NULL;
+	}
+	if (!file->stream)
+		file->stream =
+			file->temporary ? fopen(file->temporary, "wbxe") : fopen(path, "wbe");
 	if (!file->stream) {
 		accel_status status = fail_on_path("write", path, error);
 
@@ -156,9 +190,11 @@ accel_status output_file_open(struct output_file *file, const char *path, accel_
 
 accel_status output_file_close(struct output_file *file, accel_status status, accel_error *error)
 {
-	bool failed = ferror(file->stream);
+	bool failed = fflush(file->stream) || ferror(file->stream);
 
-	if ((fclose(file->stream) || failed) && !status)
+	if (!status && (failed || (file->nameless && link_stream(file->stream, file->temporary))))
+		status = fail_on_path("write", file->path, error);
+	if (fclose(file->stream) && !status)
 		status = fail_on_path("write", file->path, error);
 	if (file->temporary) {
 		if (!status && rename(file->temporary, file->path))

@@ -39,6 +39,8 @@ struct strings {
 void strings_take(struct strings *strings, char *string);
 void strings_release(struct strings *strings);
 
+#define LFS_MAGIC "version https://git-lfs"
+
 struct bytes {
 	uint8_t *data;
 	size_t size;
@@ -47,6 +49,8 @@ struct bytes {
 bool starts_with(const struct bytes *bytes, const char *magic);
 /* Reads at most `limit` bytes, and puts a zero after them. The caller frees the data. */
 accel_status read_file(const char *path, size_t limit, struct bytes *bytes, accel_error *error);
+/* Fails for what a broken download leaves: an empty file, or a Git LFS pointer. */
+accel_status refuse_placeholder(const struct bytes *file, accel_error *error);
 bool is_folder(const char *path);
 /* With its parents, if need be. */
 accel_status make_folder(const char *path, accel_error *error);
@@ -55,7 +59,8 @@ accel_status make_folder(const char *path, accel_error *error);
 struct output_file {
 	FILE *stream;
 	const char *path;
-	char *temporary; /* NULL for a pipe or a device, which is written directly */
+	char *temporary; /* NULL for a pipe, a device or a link, which is written directly */
+	bool nameless;
 };
 
 accel_status output_file_open(struct output_file *file, const char *path, accel_error *error);
