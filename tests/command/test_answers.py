@@ -47,6 +47,33 @@ def test_yolo_boxes_are_mapped_to_the_image(accel, tmp_path):
     assert " ".join(line.split()) == "80.0% class 1 (44, 22) to (84, 42)"
 
 
+def test_detector_with_the_wrong_options(accel, tmp_path):
+    Image.new("RGB", (64, 64)).save(tmp_path / "a.png")
+    (tmp_path / "labels").write_text("background\ncat\ndog\n")
+    output = np.zeros((1, 6, 84), np.float32)
+    output[0, :, 4] = [32, 32, 20, 10, 0.1, 0.8]
+    output[0, :, 5] = [12, 12, 20, 10, 0.7, 0.1]
+    call = ["run", accel.save(constant_model(output)), "a.png"]
+    assert "1x6x84 is not what --boxes says" in accel.fails(*call, "--boxes=yolov5")
+    assert "3 labels, but the model has 2" in accel.fails(
+        *call, "--boxes=yolov8", "--labels=labels"
+    )
+    assert "give --boxes" in accel.fails(*call, "--draw=drawn.png")
+
+
+def test_class_map_lies_on_the_photo_and_has_a_legend(accel, tmp_path):
+    Image.new("RGB", (64, 32), (100, 100, 100)).save(tmp_path / "a.png")
+    (tmp_path / "labels").write_text("sky\ncat\ndog\n")
+    classes = np.zeros((1, 8, 8), np.int64)
+    classes[:, :, 2:] = 2
+    result = accel("run", constant_model(classes), "a.png", "--labels=labels", "--draw=drawn.png")
+    dog, sky = (line.split()[1:] for line in result.stderr.splitlines()[-2:])
+    assert (dog[1:], sky) == (["75.0%", "dog"], ["#000000", "25.0%", "sky"])
+    picture = Image.open(tmp_path / "drawn.png")
+    assert picture.size == (64, 32) and picture.getpixel((0, 0)) == (50, 50, 50)
+    assert picture.getpixel((63, 31)) == tuple((c + 100) // 2 for c in bytes.fromhex(dog[0][1:]))
+
+
 def test_class_map_in_either_layout(accel, identity, rng):
     classes = rng.integers(0, 4, (12, 16))
     scores = np.eye(4, dtype=np.float32)[classes][np.newaxis]

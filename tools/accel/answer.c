@@ -6,18 +6,14 @@
 #include <stdlib.h>
 
 #include "tools/accel/array.h"
-#include "tools/accel/labels.h"
 #include "tools/accel/terminal.h"
 
 #define DEFAULT_TOP 5
 #define MOST_BOXES 300
+#define MOST_SCORE 1.5f /* a coarsely quantised score may pass 1 */
 #define MOST_VALUES_SHOWN 8
 
-struct name {
-	char text[MAX_LABEL_BYTES + 1];
-};
-
-static struct name class_name(const struct strings *labels, int index)
+struct name class_name(const struct strings *labels, int index)
 {
 	struct name name;
 
@@ -59,6 +55,15 @@ static void to_probabilities(float *scores, size_t count, accel_dtype dtype)
 		scores[i] = (float)(scores[i] / sum);
 }
 
+/* One too many is a header or a background class, which would shift every name. */
+static accel_status check_labels(const struct strings *labels, size_t classes, accel_error *error)
+{
+	if (labels->count && (size_t)labels->count != classes)
+		return fail(error, "there are %d labels, but the model has %zu classes",
+			    labels->count, classes);
+	return ACCEL_OK;
+}
+
 static accel_status print_classes(const struct answer *answer, const accel_tensor *output,
 				  accel_error *error)
 {
@@ -68,10 +73,7 @@ static accel_status print_classes(const struct answer *answer, const accel_tenso
 	accel_tensor wide;
 	float *scores;
 
-	/* One too many is a header or a background class, which would shift every name. */
-	if (labels->count && (size_t)labels->count != count)
-		return fail(error, "there are %d labels, but the model has %zu classes",
-			    labels->count, count);
+	TRY(check_labels(labels, count, error));
 	wide = tensor_to_float32(output);
 	scores = (float *)wide.data;
 	to_probabilities(scores, count, output->dtype);
@@ -88,6 +90,7 @@ static accel_status print_classes(const struct answer *answer, const accel_tenso
 static accel_status decode_yolo(struct answer *answer, accel_error *error)
 {
 	const struct network *network = answer->network;
+	const accel_shape *shape = &answer->outputs[0].shape;
 	struct image_size size = network_image_size(network);
 	accel_detect_options options = { .size = sizeof(options),
 					 .layout = (accel_box_layout)network->recipe.task,
@@ -98,6 +101,13 @@ static accel_status decode_yolo(struct answer *answer, accel_error *error)
 	answer->boxes = allocate(MOST_BOXES, sizeof(accel_box));
 	TRY(accel_boxes_decode(&answer->outputs[0], &options, answer->boxes, MOST_BOXES,
 			       &answer->box_count, error));
+	if (answer->box_count && answer->boxes[0].score > MOST_SCORE)
+		return fail(error, "a box scores %.3g, so the output %s is not what --boxes says",
+			    answer->boxes[0].score, shape_text(shape).text);
+	TRY(check_labels(&network->recipe.labels,
+			 options.layout == ACCEL_BOXES_YOLOV8 ? shape->dims[shape->rank - 2] - 4
+							      : shape->dims[shape->rank - 1] - 5,
+			 error));
 	if (!answer->image->pixels)
 		return ACCEL_OK;
 	return accel_session_map_boxes(network->session, answer->boxes, answer->box_count, error);

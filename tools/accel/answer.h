@@ -4,6 +4,7 @@
 #define TOOLS_ACCEL_ANSWER_H
 
 #include "tools/accel/image.h"
+#include "tools/accel/labels.h"
 #include "tools/accel/network.h"
 
 struct answer {
@@ -17,6 +18,12 @@ struct answer {
 	int box_count;
 };
 
+struct name {
+	char text[MAX_LABEL_BYTES + 1];
+};
+
+/* Its label, or else "class N". */
+struct name class_name(const struct strings *labels, int index);
 accel_status answer_find_boxes(struct answer *answer, accel_error *error);
 accel_status answer_print(const struct answer *answer, accel_error *error);
 accel_status answer_draw(const struct answer *answer, const char *path, accel_error *error);

@@ -5,6 +5,11 @@
 
 #include "tools/accel/answer.h"
 #include "tools/accel/array.h"
+#include "tools/accel/terminal.h"
+
+#define LEGEND_CLASSES 1024
+#define LEGEND_LINES 12
+#define MOST_DISTORTION 4
 
 /* An output seen as channels of height by width, whatever its layout. */
 struct map {
@@ -111,6 +116,46 @@ static void draw_classes(struct image *picture, const struct map *map)
 	}
 }
 
+static void note_legend(const struct map *map, const struct strings *labels)
+{
+	size_t pixels = map->height * map->width, counts[LEGEND_CLASSES] = { 0 };
+
+	for (size_t pixel = 0; pixel < pixels; pixel++) {
+		int64_t label = map_class(map, pixel);
+
+		if (label < LEGEND_CLASSES)
+			counts[label]++;
+	}
+	for (int line = 0; line < LEGEND_LINES; line++) {
+		uint8_t rgb[3] = { 0 };
+		int best = 0;
+
+		for (int label = 1; label < LEGEND_CLASSES; label++)
+			best = counts[label] > counts[best] ? label : best;
+		if (!counts[best])
+			break;
+		if (best)
+			class_colour(best, rgb);
+		note("  #%02x%02x%02x %5.1f%%  %s", rgb[0], rgb[1], rgb[2],
+		     100.0 * (double)counts[best] / (double)pixels, class_name(labels, best).text);
+		counts[best] = 0;
+	}
+}
+
+/* A detector's table of anchors has two long axes too, but not in the input's proportions. */
+static bool fits_input(const struct answer *answer, const struct map *map)
+{
+	struct image_size size = network_image_size(answer->network);
+	double ratio = (double)map->width / (double)map->height;
+
+	if (!answer->image->pixels)
+		return true;
+	if (size.width < 1 || size.height < 1)
+		size = (struct image_size){ answer->image->width, answer->image->height };
+	ratio *= (double)size.height / size.width;
+	return fmax(ratio, 1 / ratio) <= MOST_DISTORTION;
+}
+
 static accel_status draw_map(const struct answer *answer, struct image *picture, accel_error *error)
 {
 	const accel_preprocessing *fit = accel_model_preprocessing(answer->network->model);
@@ -119,19 +164,24 @@ static accel_status draw_map(const struct answer *answer, struct image *picture,
 	bool levels;
 
 	for (int i = 0; i < answer->output_count; i++)
-		if (find_map(&answer->outputs[i], &candidate) &&
+		if (find_map(&answer->outputs[i], &candidate) && fits_input(answer, &candidate) &&
 		    candidate.height * candidate.width > map.height * map.width)
 			map = candidate;
 	if (!map.tensor)
-		return fail(error,
-			    "--draw needs an output that is boxes, a class map or a depth map");
+		return fail(error, "--draw finds no class map or depth map among the outputs; "
+				   "for a detector, give --boxes");
 	levels = map.channels == 1 && map.tensor->dtype != ACCEL_INT32 &&
 		 map.tensor->dtype != ACCEL_INT64;
 	TRY(image_create(picture, map.width, map.height, error));
-	if (levels)
+	note("drawing \"%s\" as a %s",
+	     accel_model_output(answer->network->model, (int)(map.tensor - answer->outputs))->name,
+	     levels ? "depth map, lighter where it is larger" : "class map:");
+	if (levels) {
 		draw_levels(picture, &map);
-	else
+	} else {
 		draw_classes(picture, &map);
+		note_legend(&map, &answer->network->recipe.labels);
+	}
 
 	/* Otherwise the map covers more or less than the photo. */
 	if (!photo->pixels || fit->resize != ACCEL_RESIZE_STRETCH)
