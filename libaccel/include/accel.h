@@ -341,8 +341,7 @@ typedef struct accel_compile_options {
 	const char *target; /* "odpu-2048" (or NULL), "odpu-256", or "cpu" to stay in float */
 	const accel_samples *calibration; /* needed to quantise a float model */
 	const char *metadata; /* any text to store, such as labels; NULL keeps the model's */
-	/* In dB: 16-bit numbers are used until the outputs reach this on the samples. 0: default.
-	 */
+	/* 16 bits are used until the outputs reach this many dB on the samples; 0: the default. */
 	double snr;
 } accel_compile_options;
 
@@ -357,8 +356,8 @@ ACCEL_API accel_status accel_compile(accel_model *model, const accel_compile_opt
 
 /*
  * JSON, for the usual shapes. Cycles are modelled. A figure that unknown shapes hide is null.
- * { device, target, megahertz, macs, device_macs, device_partitions, cycles, weight_bytes,
- *   inputs, outputs: [{ name, dtype, shape }], cpu_nodes: [{ name, op, reason }],
+ * { device, target, megahertz, macs_per_cycle, macs, device_macs, device_partitions, cycles,
+ *   weight_bytes, inputs, outputs: [{ name, dtype, shape }], cpu_nodes: [{ name, op, reason }],
  *   layers: [{ name, op, on_device, partition, dtype, shape, macs, cycles }] }
  */
 ACCEL_API accel_status accel_model_inspect(accel_model *model, char **json, accel_error *error);
@@ -367,7 +366,7 @@ ACCEL_API accel_status accel_model_disassemble(accel_model *model, char **text, 
 /*
  * JSON: the error of `compiled` against the model that it was compiled from. Images get the
  * preprocessing of `compiled`. Layers come worst first; snr_db is null where there is no error.
- * { samples, outputs, layers: [{ name, op, dtype, snr_db, max_error }] }
+ * { samples, outputs, layers: [{ name, op, dtype, snr_db, max_error, samples }] }
  */
 ACCEL_API accel_status accel_compare(accel_model *original, accel_model *compiled,
 				     const accel_samples *samples, char **json, accel_error *error);

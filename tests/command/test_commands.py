@@ -78,8 +78,23 @@ def test_inspect(accel, compiled):
     assert report["cycles"] > MACS / 2048 and report["cpu_nodes"] == []
     text = accel("inspect", compiled, "--layers").stdout
     assert "1 partition on odpu-2048" in text and "100.0% on the device" in text
+    assert f"{100 * MACS / report['cycles'] / 2048:.0f}% MAC use" in text
+    assert f'labels: 10, from "{fashion.LABELS[0]}" to "ankle boot"' in text
     assert all(layer["name"] in text for layer in report["layers"])
     assert len(accel("inspect", compiled, "--disassemble").stdout.splitlines()) > 10
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--mean 1,2,3.5 --std 255 --resize crop --crop-fraction 0.875",
+        "--mean 0 --std 1 --bgr --resize letterbox --anchor top-left --fill 114 --max-side 960"
+        " --size-multiple 32 --boxes yolov5 --threshold 0.3",
+    ],
+)
+def test_inspect_shows_the_stored_options(accel, options):
+    compiled = accel.compile(fashion.MODEL, None, *options.split(), target="cpu")
+    assert f"images: {options}" in accel("inspect", compiled).stdout.splitlines()
 
 
 def test_bench(accel, compiled):

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "tools/accel/answer.h"
 #include "tools/accel/command.h"
-#include "tools/accel/network.h"
 #include "tools/accel/report.h"
 #include "tools/accel/terminal.h"
 
@@ -57,10 +58,27 @@ static void print_layers(const cJSON *report)
 	}
 }
 
-static void print_report(const cJSON *report, bool with_layers)
+static void print_recipe(const struct network *network)
+{
+	const struct recipe *recipe = &network->recipe;
+	char *text = options_describe(accel_model_preprocessing(network->model),
+				      recipe->task <= TASK_YOLOV5 ? (int)recipe->task : -1,
+				      recipe->threshold);
+
+	if (find_image_port(network->model))
+		print_line("images:%s", text);
+	if (recipe->labels.count)
+		print_line("labels: %d, from \"%s\" to \"%s\"", recipe->labels.count,
+			   class_name(&recipe->labels, 0).text,
+			   class_name(&recipe->labels, recipe->labels.count - 1).text);
+	free(text);
+}
+
+static void print_report(const struct network *network, const cJSON *report, bool with_layers)
 {
 	print_ports(json_get(report, "inputs"), "input");
 	print_ports(json_get(report, "outputs"), "output");
+	print_recipe(network);
 	print_line("weights: %sB", figure(json_number(report, "weight_bytes")).text);
 	report_print_summary(report, print_line);
 	if (strcmp(json_string(report, "target"), "cpu") != 0)
@@ -82,7 +100,7 @@ static accel_status report_on(const struct network *network, const struct option
 	if (options->html)
 		status = report_write_html(report, basename(network->path), options->html, error);
 	if (!as_json && (with_layers || !(options->given & (OPTION(HTML) | OPTION(DISASSEMBLE)))))
-		print_report(report, with_layers);
+		print_report(network, report, with_layers);
 	cJSON_Delete(report);
 	return status;
 }
@@ -124,8 +142,8 @@ const struct command inspect_command = {
 	.usage = "MODEL [OPTION]...",
 	.summary = "show what runs where, why, and in how many cycles",
 	.description =
-		"Shows a model's inputs and outputs, which nodes run on the CPU and why, and the\n"
-		"device's cycles, which come from the cycle model.",
+		"Shows a model's inputs, outputs and preprocessing, which nodes run on the CPU\n"
+		"and why, and the device's cycles, which come from the cycle model.",
 	.example = "accel inspect resnet18.accel --layers",
 	.options = OPTION(JSON) | OPTION(LAYERS) | OPTION(DISASSEMBLE) | OPTION(HTML) |
 		   SHAPE_OPTIONS | DEVICE_OPTIONS,

@@ -69,7 +69,7 @@ static accel_status read_paddle_config(struct network *network, accel_preprocess
 	return status;
 }
 
-static const accel_port *find_image_port(const accel_model *model)
+const accel_port *find_image_port(const accel_model *model)
 {
 	for (int i = 0; i < accel_model_input_count(model); i++)
 		if (accel_model_input(model, i)->takes_images)

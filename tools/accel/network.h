@@ -25,7 +25,9 @@ accel_status network_start(struct network *network, const struct options *option
 			   accel_error *error);
 void network_close(struct network *network);
 
-/* The usual size of the first input that takes images; -1 where it follows the image. */
+/* The first input that takes images, or NULL. */
+const accel_port *find_image_port(const accel_model *model);
+/* Its usual size; -1 where it follows the image. */
 struct image_size network_image_size(const struct network *network);
 
 #endif

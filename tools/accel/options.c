@@ -372,6 +372,53 @@ void options_apply_preprocessing(const struct options *options, accel_preprocess
 		preprocessing->size_multiple = given->size_multiple;
 }
 
+static void write_choice(FILE *stream, enum option_id id, int index)
+{
+	const char *choice = table[id].value;
+
+	for (; index > 0 && strchr(choice, '|'); index--)
+		choice = strchr(choice, '|') + 1;
+	fprintf(stream, " --%s %.*s", table[id].name, (int)strcspn(choice, "|"), choice);
+}
+
+static void write_channels(FILE *stream, enum option_id id, const float *values)
+{
+	fprintf(stream, " --%s %g", table[id].name, values[0]);
+	if (values[1] != values[0] || values[2] != values[0])
+		fprintf(stream, ",%g,%g", values[1], values[2]);
+}
+
+char *options_describe(const accel_preprocessing *preprocessing, int boxes, float threshold)
+{
+	const uint8_t *fill = preprocessing->fill;
+	const float *std = preprocessing->std;
+	char *text = NULL;
+	size_t length;
+	FILE *stream = need(open_memstream(&text, &length));
+
+	write_channels(stream, OPTION_MEAN, preprocessing->mean);
+	write_channels(stream, OPTION_STD, std[0] ? std : (float[]){ 1, 1, 1 });
+	if (preprocessing->bgr)
+		fputs(" --bgr", stream);
+	write_choice(stream, OPTION_RESIZE, preprocessing->resize);
+	if (preprocessing->resize == ACCEL_RESIZE_LETTERBOX) {
+		write_choice(stream, OPTION_ANCHOR, preprocessing->anchor);
+		write_channels(stream, OPTION_FILL, (float[]){ fill[0], fill[1], fill[2] });
+	}
+	if (preprocessing->resize == ACCEL_RESIZE_CROP && preprocessing->crop_fraction)
+		fprintf(stream, " --crop-fraction %g", preprocessing->crop_fraction);
+	if (preprocessing->max_side)
+		fprintf(stream, " --max-side %d", preprocessing->max_side);
+	if (preprocessing->size_multiple)
+		fprintf(stream, " --size-multiple %d", preprocessing->size_multiple);
+	if (boxes >= 0) {
+		write_choice(stream, OPTION_BOXES, boxes);
+		fprintf(stream, " --threshold %g", threshold);
+	}
+	fclose(stream);
+	return need(text);
+}
+
 void options_release(struct options *options)
 {
 	strings_release(&options->inputs);

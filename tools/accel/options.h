@@ -75,6 +75,9 @@ accel_status options_require(const struct options *options, uint64_t required, a
 void options_print_help(uint64_t allowed);
 /* Changes only what the command line names. */
 void options_apply_preprocessing(const struct options *options, accel_preprocessing *preprocessing);
+/* The options that give these settings, each after a space. `boxes` may be -1. The caller frees it.
+ */
+char *options_describe(const accel_preprocessing *preprocessing, int boxes, float threshold);
 void options_release(struct options *options);
 
 #endif

@@ -68,10 +68,7 @@ struct figure figure(double value)
 
 double mac_use(const cJSON *report, double macs, double cycles)
 {
-	/* A target is named for its MACs a cycle. */
-	const char *size = strchr(json_string(report, "target"), '-');
-
-	return size && cycles > 0 ? 100 * macs / cycles / strtod(size + 1, NULL) : NAN;
+	return cycles > 0 ? 100 * macs / cycles / json_number(report, "macs_per_cycle") : NAN;
 }
 
 static const char *plural(int count)
@@ -88,8 +85,13 @@ void report_summarise(const cJSON *report, struct strings *lines)
 	int partitions;
 
 	if (strcmp(target, "cpu") == 0) {
-		strings_take(lines, strdup("placement: all on the CPU"));
-		strings_take(lines, format_string("MACs: %s", figure(macs).text));
+		strings_take(
+			lines,
+			strdup("placement: all on the CPU, as it is not compiled for a device"));
+		strings_take(lines,
+			     format_string("MACs: %s",
+					   isnan(macs) ? "they depend on shapes; give --shape"
+						       : figure(macs).text));
 		return;
 	}
 	if (isnan(macs) || isnan(cycles)) {
