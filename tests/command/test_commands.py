@@ -50,6 +50,14 @@ def test_compiled_model_remembers_preprocessing_and_labels(accel, compiled, tmp_
         assert "running on" in result.stderr
 
 
+def test_compiling_again_changes_only_what_is_asked(accel, compiled, clothes):
+    again = accel.compile(compiled, None, "--resize=crop", target="odpu-256")
+    text = accel("inspect", again).stdout
+    assert "--std 255 --resize crop" in text and "on odpu-256" in text
+    first, second = (accel("run", model, clothes / "0.PNG").stdout for model in (compiled, again))
+    assert first == second
+
+
 def test_strays_are_skipped_with_a_note(accel, clothes):
     assert (
         "skipping 2 files"

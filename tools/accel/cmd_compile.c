@@ -32,11 +32,13 @@ static accel_status compile_network(struct network *network, struct samples *sam
 	accel_compile_options compile_options = { .size = sizeof(compile_options),
 						  .target = options->target,
 						  .snr = options->snr };
+	const char *model = options->arguments[0];
 	accel_status status;
 	char *metadata;
 
-	TRY(check_output(options->arguments[0], options->output, error));
-	TRY(network_open(network, options->arguments[0], "cpu", options, error));
+	TRY(check_output(model, options->output, error));
+	/* The CPU saves work, but refuses a model that is already compiled for a device. */
+	TRY(network_open(network, model, is_compiled_model(model) ? NULL : "cpu", options, error));
 	if (options->samples) {
 		TRY(samples_find(samples, network, options, error));
 		compile_options.calibration = &samples->library;
