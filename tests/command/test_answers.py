@@ -2,10 +2,12 @@
 """Boxes, text and pictures from a model's outputs."""
 
 import numpy as np
+import onnx
 from PIL import Image
 
 from tests.support.shared import shared_path
 from tools.models.builder import GraphBuilder
+from tools.models.seed_paddle import recogniser_config
 
 
 def constant_model(*outputs):
@@ -23,7 +25,7 @@ def drawn(accel, *arguments):
 def test_box_rows(accel, tmp_path):
     Image.new("RGB", (100, 50)).save(tmp_path / "page.png")
     (tmp_path / "labels").write_text("text\ntable\n")
-    rows = np.float32([[1, 0.9, 10, 5, 60, 40], [0, 0.3, 0, 0, 500, 500]])
+    rows = np.float32([[0, 0.3, -9, 0, 500, 500], [1, 0.9, 10, 5, 60, 40]])
     call = [constant_model(rows, np.int32([2])), "page.png", "--labels", "labels"]
     lines, picture = drawn(accel, *call)
     assert [line.split() for line in lines[1:]] == [
@@ -33,8 +35,52 @@ def test_box_rows(accel, tmp_path):
     outline[5:41, 10:61] = True
     outline[6:40, 11:60] = False
     np.testing.assert_array_equal(picture.any(2), outline)
-    assert len(drawn(accel, *call, "--threshold", 0.2)[0]) == 3
+    lines, _ = drawn(accel, *call, "--threshold", 0.2)
+    assert [" ".join(line.split()) for line in lines[2:]] == ["30.0% text (0, 0) to (100, 50)"]
     assert drawn(accel, *call, "--threshold", 0.95)[0][1] == "  no boxes"
+
+
+def with_config(folder, model, config):
+    """Content tells the kind of a model, so a small ONNX graph can stand in for a Paddle one."""
+    onnx.save(model, folder / "inference.json", "protobuf")
+    (folder / "inference.yml").write_text(config, encoding="utf-8")
+    return folder
+
+
+def test_page_to_labelled_boxes(accel, tmp_path):
+    """The score is the image's mean, and the corners are divided by scale_factor."""
+    graph = GraphBuilder()
+    image, scale = graph.input("image", ["n", 3, "h", "w"]), graph.input("scale_factor", ["n", 2])
+    grey = graph.node("Conv", image, np.full((1, 3, 1, 1), 1 / 3, np.float32))
+    score = graph.node("Flatten", graph.node("GlobalAveragePool", grey))
+    divisors = graph.node("Gather", scale, np.int64([1, 0, 1, 0]), axis=1)
+    corners = graph.node("Div", np.float32([[8, 4, 32, 16]]), divisors)
+    rows = graph.node("Concat", np.float32([[1]]), score, corners, axis=1)
+    config = """
+        Preprocess:
+        - {type: Resize, target_size: [32, 64], keep_ratio: false}
+        - {type: NormalizeImage, is_scale: true, norm_type: none}
+        label_list: [text, table]"""
+    model = with_config(tmp_path, graph.model(rows, graph.node("Identity", np.int32([1]))), config)
+    Image.new("RGB", (128, 320), (204, 204, 204)).save(tmp_path / "page.png")
+    for path in (model, accel.compile(model, tmp_path / "page.png")):
+        score, *words = accel("run", path, "page.png").stdout.splitlines()[1].split()
+        assert abs(float(score[:-1]) - 80) < 1 and " ".join(words) == "table (16, 40) to (64, 160)"
+
+
+def test_formula_to_latex(accel, tmp_path):
+    graph = GraphBuilder()
+    graph.input("image", [1, 1, "h", "w"])
+    scores = np.float32([[-99, -99, -99, 0, 0.1]])
+    tokens = graph.node("Multinomial", scores, sample_size=24, dtype=onnx.TensorProto.INT64)
+    model = with_config(tmp_path, graph.model(tokens), recogniser_config(5))
+    Image.new("L", (90, 40)).save(tmp_path / "formula.png")
+    greedy, first, again, other = (
+        accel("run", model, "formula.png", option).stdout.split()[1]
+        for option in ("--greedy", "--seed=1", "--seed=1", "--seed=2")
+    )
+    assert greedy == "x_{4}" * 24
+    assert first == again != other and first.replace("3", "4") == greedy
 
 
 def test_yolo_boxes_are_mapped_to_the_image(accel, tmp_path):

@@ -123,6 +123,21 @@ static bool has_box_rows(const struct answer *answer)
 	       tensor_count(counts) == 1;
 }
 
+static int best_first(const void *a, const void *b)
+{
+	float first = ((const accel_box *)a)->score, second = ((const accel_box *)b)->score;
+
+	return (first < second) - (first > second);
+}
+
+static void clip_box(accel_box *box, const struct image *image)
+{
+	box->left = fminf(fmaxf(box->left, 0), (float)image->width);
+	box->right = fminf(fmaxf(box->right, 0), (float)image->width);
+	box->top = fminf(fmaxf(box->top, 0), (float)image->height);
+	box->bottom = fminf(fmaxf(box->bottom, 0), (float)image->height);
+}
+
 accel_status answer_find_boxes(struct answer *answer, accel_error *error)
 {
 	const struct recipe *recipe = &answer->network->recipe;
@@ -140,6 +155,9 @@ accel_status answer_find_boxes(struct answer *answer, accel_error *error)
 			answer->boxes[answer->box_count++] =
 				(accel_box){ row[2], row[3], row[4], row[5], row[1], (int)row[0] };
 	}
+	qsort(answer->boxes, answer->box_count, sizeof(accel_box), best_first);
+	for (int i = 0; i < answer->box_count && answer->image->pixels; i++)
+		clip_box(&answer->boxes[i], answer->image);
 	return ACCEL_OK;
 }
 
