@@ -42,6 +42,15 @@ def test_compile_and_run_on_many_threads(tmp_path):
     assert np.linalg.norm(logits - expected) < 0.05 * np.linalg.norm(expected)
 
 
+def test_forms_of_calibration_data(tmp_path):
+    def compiled(calibration):
+        libaccel.compile(MODEL, tmp_path / "m.accel", calibration)
+        return (tmp_path / "m.accel").read_bytes()
+
+    assert compiled(IMAGES[:2, 0]) == compiled([{"image": x} for x in IMAGES[:2]])
+    assert compiled({"image": IMAGES[0]}) == compiled(IMAGES[:1])
+
+
 def test_errors(tmp_path):
     session = libaccel.InferenceSession(MODEL)
     session.run(None, {"image": IMAGES[0]})
@@ -53,5 +62,7 @@ def test_errors(tmp_path):
         session.run(None, {"image": IMAGES[0].astype(float)})
     with pytest.raises(libaccel.Error, match="absent"):
         libaccel.InferenceSession("absent")
+    with pytest.raises(ValueError, match="letterbox"):
+        libaccel.compile(MODEL, tmp_path / "m.accel", resize="squash")
     with pytest.raises(libaccel.Error, match="28"):
         libaccel.compile(MODEL, tmp_path / "m.accel", [IMAGES[0, ..., :9]])

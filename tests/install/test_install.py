@@ -4,6 +4,8 @@
 import mmap
 import re
 import shutil
+import sys
+import textwrap
 
 import numpy as np
 import pytest
@@ -51,6 +53,10 @@ class Installation:
             GST_REGISTRY=self.prefix / "registry",
             **options,
         )
+
+    def python(self, script, **options):
+        words = [sys.executable, "-B", "-c", f"import libaccel\n{textwrap.dedent(script)}"]
+        return self.run(*words, PYTHONPATH=ROOT / "libaccel/python", **options)
 
     def flags(self, *words):
         return self.run("pkg-config", "--cflags", "--libs", *words).split()
@@ -119,6 +125,17 @@ def test_gstreamer_boxes(installed, tmp_path):
     caps = "format=rgb width=640 height=480"
     text = pipeline(installed, tmp_path / "video", caps, f"model={model}", "boxes=yolox")
     assert text.count("detection, label=(int)0,") == 5
+
+
+def test_python_stores_what_the_command_reads(installed, tmp_path):
+    script = f'''
+        libaccel.compile("{installed.model}", "a", resize="crop", labels=["é", "b"])
+        libaccel.compile("a", "b", target="odpu-256", max_side=99, boxes="yolov8", threshold=0.3)
+    '''
+    installed.python(script, cwd=tmp_path)
+    text = run(installed.command, "inspect", tmp_path / "b")
+    assert "--std 255 --resize crop --max-side 99 --boxes yolov8 --threshold 0.3" in text
+    assert 'labels: 2, from "é" to "b"' in text and "on odpu-256" in text
 
 
 def test_completion(installed):

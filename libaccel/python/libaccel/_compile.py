@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: MIT
 """Compiling."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from ctypes import c_char_p, pointer
+from ctypes import c_char_p, pointer, sizeof
 from typing import Any, Literal
 
 import numpy as np
@@ -27,8 +28,12 @@ from ._model import Feed, Model, Source, encode, to_shape
 Sample = Feed | NDArray[Any]
 Channels = float | Sequence[float]
 
-RESIZE_MODES = ["stretch", "crop", "letterbox"]
-ANCHORS = ["centre", "top-left"]
+ELF_MAGIC = b"\x7fELF"
+CHOICES = {
+    "resize": ["stretch", "crop", "letterbox"],
+    "anchor": ["centre", "top-left"],
+    "boxes": ["yolox", "yolov8", "yolov5"],
+}
 
 
 class Calibration:
@@ -42,32 +47,74 @@ class Calibration:
     def fetch(self, _user: object, index: int, session: int, _message: object) -> int:
         try:
             sample = self.samples[index]
-            feed = sample if isinstance(sample, Mapping) else {self.model.inputs[0].name: sample}
-            self.arrays = self.model.set_inputs(session, feed)
+            if not isinstance(sample, Mapping):
+                port = self.model.inputs[0]
+                # Going through an array of stacked samples takes their batch axis away.
+                lacks_batch = np.ndim(sample) == len(port.shape) - 1
+                sample = {port.name: np.expand_dims(sample, 0) if lacks_batch else sample}
+            self.arrays = self.model.set_inputs(session, sample)
         except BaseException as failure:
             self.failure = failure
             return INVALID_ARGUMENT
         return 0
 
 
-def channels(value: Channels) -> tuple[Any, ...]:
-    return tuple(np.broadcast_to(value, 3).tolist())
+def to_preprocessing(base: Any, changes: Mapping[str, Any]) -> Any:
+    """A copy of `base`, with the changes that are not None."""
+    result = Preprocessing.from_buffer_copy(base)
+    result.size = sizeof(result)
+    for name, value in changes.items():
+        if value is None:
+            continue
+        if name in CHOICES:
+            value = choose(name, "centre" if value == "center" else value)
+        elif name in ("mean", "std", "fill"):
+            value = tuple(np.broadcast_to(value, 3).tolist())
+        setattr(result, name, value)
+    return result
+
+
+def choose(name: str, value: str) -> int:
+    if value not in CHOICES[name]:
+        raise ValueError(f"{name} must be one of {CHOICES[name]}, not {value!r}")
+    return CHOICES[name].index(value)
+
+
+def to_metadata(stored: bytes, changes: Mapping[str, object]) -> bytes | None:
+    given = {key: value for key, value in changes.items() if value is not None}
+    return json.dumps(json.loads(stored or "{}") | given).encode() if given else None
+
+
+def is_compiled(model: Source) -> bool:
+    if isinstance(model, bytes):
+        return model.startswith(ELF_MAGIC)
+    try:
+        with open(model, "rb") as file:
+            return file.read(len(ELF_MAGIC)) == ELF_MAGIC
+    except OSError:
+        return False
 
 
 def compile(
     model: Source,
     output: str | os.PathLike[str],
-    calibration: Iterable[Sample] = (),
+    calibration: Iterable[Sample] | Feed = (),
     *,
     target: str = "odpu-2048",
     shapes: Mapping[str, Sequence[int]] | None = None,
     outputs: Sequence[str] = (),
-    mean: Channels = 0,
-    std: Channels = 1,
-    bgr: bool = False,
-    resize: Literal["stretch", "crop", "letterbox"] = "stretch",
-    anchor: Literal["centre", "top-left"] = "centre",
-    fill: int | Sequence[int] = 0,
+    mean: Channels | None = None,
+    std: Channels | None = None,
+    bgr: bool | None = None,
+    resize: Literal["stretch", "crop", "letterbox"] | None = None,
+    anchor: Literal["centre", "center", "top-left"] | None = None,
+    fill: int | Sequence[int] | None = None,
+    crop_fraction: float | None = None,
+    max_side: int | None = None,
+    size_multiple: int | None = None,
+    labels: Sequence[str] | None = None,
+    boxes: Literal["yolox", "yolov8", "yolov5"] | None = None,
+    threshold: float | None = None,
     snr: float = 0,
     threads: int = 0,
 ) -> None:
@@ -75,20 +122,32 @@ def compile(
 
     Each calibration sample is a feed as for run(), or the array of a model's only input. The
     preprocessing is not applied to them: it is stored for programs that give the model images.
+    A model that is already compiled keeps what it has stored, but for the keywords given.
     """
-    preprocessing = sized(
-        Preprocessing,
-        mean=channels(mean),
-        std=channels(std),
-        bgr=bgr,
-        resize=RESIZE_MODES.index(resize),
-        anchor=ANCHORS.index(anchor),
-        fill=channels(fill),
+    if isinstance(labels, str):
+        raise TypeError("labels must be a list of names")
+    if boxes is not None:
+        choose("boxes", boxes)
+    # The CPU saves work, but refuses a model that is already compiled for a device.
+    earlier = Model(model, None) if is_compiled(model) else None
+    preprocessing = to_preprocessing(
+        library.accel_model_preprocessing(earlier.handle).contents if earlier else Preprocessing(),
+        {
+            "mean": mean,
+            "std": std,
+            "bgr": bgr,
+            "resize": resize,
+            "anchor": anchor,
+            "fill": fill,
+            "crop_fraction": crop_fraction,
+            "max_side": max_side,
+            "size_multiple": size_multiple,
+        },
     )
     usual = [InputShape(encode(name), to_shape(dims)) for name, dims in (shapes or {}).items()]
     model_options = sized(
         ModelOptions,
-        device=b"cpu",
+        device=None if earlier else b"cpu",
         shapes=(InputShape * len(usual))(*usual),
         shape_count=len(usual),
         outputs=(c_char_p * len(outputs))(*map(encode, outputs)),
@@ -97,8 +156,12 @@ def compile(
         threads=threads,
     )
     opened = Model(model, model_options)
-    source = Calibration(opened, calibration)
-    options = sized(CompileOptions, target=target.encode(), snr=snr)
+    metadata = to_metadata(
+        library.accel_model_metadata(opened.handle),
+        {"labels": None if labels is None else list(labels), "task": boxes, "threshold": threshold},
+    )
+    source = Calibration(opened, [calibration] if isinstance(calibration, Mapping) else calibration)
+    options = sized(CompileOptions, target=target.encode(), metadata=metadata, snr=snr)
     if source.samples:
         options.calibration = pointer(
             sized(Samples, fetch=Fetch(source.fetch), count=len(source.samples))

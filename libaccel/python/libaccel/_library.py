@@ -104,6 +104,8 @@ PROTOTYPES: dict[str, list[Any]] = {
     "model_input": [POINTER(Port), c_void_p, c_int],
     "model_output": [POINTER(Port), c_void_p, c_int],
     "model_device": [c_char_p, c_void_p],
+    "model_preprocessing": [POINTER(Preprocessing), c_void_p],
+    "model_metadata": [c_char_p, c_void_p],
     "model_inspect": [Error, c_void_p, POINTER(c_void_p)],
     "session_create": [Error, c_void_p, POINTER(c_void_p)],
     "session_destroy": [None, c_void_p],
