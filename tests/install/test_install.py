@@ -61,9 +61,9 @@ class Installation:
     def flags(self, *words):
         return self.run("pkg-config", "--cflags", "--libs", *words).split()
 
-    def detector(self, folder):
+    def detector(self, folder, *options):
         model = shared_path("models/yolox-nano.onnx")
-        run(self.command, "compile", model, "-o", folder / "yolox.accel", *YOLOX)
+        run(self.command, "compile", model, "-o", folder / "yolox.accel", *YOLOX, *options)
         return folder / "yolox.accel", shared_path("images/scenes/five-people.jpg")
 
 
@@ -100,11 +100,11 @@ def test_cmake_project(installed, tmp_path):
     assert output.count("class 0:") == 5
 
 
-def pipeline(installed, path, caps, *properties, status=0):
+def pipeline(installed, path, caps, *properties, **options):
     """Raw frames from a file, through the element. The messages come back without escapes."""
     source = ["filesrc", f"location={path}", "!", "rawvideoparse", *caps.split()]
     words = [*source, "!", "accelinfer", *properties, "!", "fakesink"]
-    return installed.run("gst-launch-1.0", "--messages", *words, status=status).replace("\\", "")
+    return installed.run("gst-launch-1.0", "--messages", *words, **options).replace("\\", "")
 
 
 @pytest.mark.parametrize("format", ["GRAY8", "RGB", "BGRx", "NV12", "YUY2"])
@@ -119,12 +119,46 @@ def test_gstreamer_outputs(installed, tmp_path, format):
     assert np.argmax(scores, 1).tolist() == installed.classes
 
 
-def test_gstreamer_boxes(installed, tmp_path):
-    model, photo = installed.detector(tmp_path)
+@pytest.fixture
+def decimal_comma(tmp_path):
+    """The environment of such a locale, made here because a system may have none."""
+    characters = "".join(f"<U{code:04X}> \\x{code:02x}\n" for code in range(128))
+    (tmp_path / "ascii").write_text(f"CHARMAP\n{characters}END CHARMAP\n")
+    numbers = 'decimal_point ","\nthousands_sep "."\ngrouping 3'
+    (tmp_path / "numbers").write_text(f"LC_NUMERIC\n{numbers}\nEND LC_NUMERIC\n")
+    # The status is for the warning that the other categories are missing.
+    run("localedef", "-c", "-f", "./ascii", "-i", "./numbers", "./comma", cwd=tmp_path, status=1)
+    return {"LOCPATH": tmp_path, "LC_NUMERIC": "comma", "LC_ALL": "", "LANG": "C", "LC_CTYPE": "C"}
+
+
+def test_gstreamer_boxes(installed, tmp_path, decimal_comma):
+    labels = shared_path("models/coco-labels.txt")
+    model, photo = installed.detector(
+        tmp_path, "--boxes=yolox", "--threshold=0.99", "--labels", labels
+    )
     np.asarray(Image.open(photo).resize((640, 480))).tofile(tmp_path / "video")
-    caps = "format=rgb width=640 height=480"
-    text = pipeline(installed, tmp_path / "video", caps, f"model={model}", "boxes=yolox")
-    assert text.count("detection, label=(int)0,") == 5
+    call = [installed, tmp_path / "video", "format=rgb width=640 height=480", f"model={model}"]
+    text = pipeline(*call, **decimal_comma)
+    assert "boxes=" in text and "detection" not in text
+    text = pipeline(*call, "threshold=0.5")
+    assert text.count("detection, label=(int)0, name=(string)person,") == 5
+    assert "boxes=" not in pipeline(*call, "boxes=none")
+
+
+def test_library_under_a_decimal_comma(installed, decimal_comma):
+    """A Paddle program has its numbers as text."""
+    model = shared_path("paddle/PP-LCNet_x0_25_textline_ori")
+    script = f"""
+        import locale, numpy
+        x = numpy.linspace(-1, 1, 3 * 80 * 160, dtype="f4").reshape(1, 3, 80, 160)
+        def results():
+            session = libaccel.InferenceSession("{model}")
+            return session.run(None, dict(x=x))[0].tolist(), session.inspect()
+        plain = results()
+        locale.setlocale(locale.LC_NUMERIC, "")
+        print(locale.str(0.5), results() == plain)
+    """
+    assert installed.python(script, **decimal_comma) == "0,5 True\n"
 
 
 def test_python_stores_what_the_command_reads(installed, tmp_path):

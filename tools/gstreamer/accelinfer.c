@@ -6,10 +6,13 @@
  * detector its `boxes`, which the frame also carries as GstVideoRegionOfInterestMeta.
  */
 #include <accel.h>
+#include <cjson/cJSON.h>
 #include <gst/video/gstvideofilter.h>
 
 #define MOST_BOXES 300
 #define NO_BOXES (-1)
+#define STORED_BOXES (-2)
+#define DEFAULT_THRESHOLD 0.5f
 #define CAPS GST_VIDEO_CAPS_MAKE("{ NV12, YUY2, RGB, BGR, RGBx, BGRx, RGBA, BGRA, GRAY8 }")
 
 G_DECLARE_FINAL_TYPE(GstAccelInfer, gst_accel_infer, GST, ACCEL_INFER, GstVideoFilter)
@@ -23,6 +26,16 @@ struct _GstAccelInfer {
 
 	accel_session *session;
 	accel_model *model;
+	cJSON *metadata; /* what `accel compile` stored; NULL for a model without it */
+};
+
+static const GEnumValue layouts[] = {
+	{ STORED_BOXES, "As the model stores it", "auto" },
+	{ NO_BOXES, "Not a detector", "none" },
+	{ ACCEL_BOXES_YOLOX, "YOLOX", "yolox" },
+	{ ACCEL_BOXES_YOLOV8, "YOLOv8", "yolov8" },
+	{ ACCEL_BOXES_YOLOV5, "YOLOv5", "yolov5" },
+	{ 0 },
 };
 
 G_DEFINE_TYPE(GstAccelInfer, gst_accel_infer, GST_TYPE_VIDEO_FILTER)
@@ -41,6 +54,7 @@ static gboolean stop(GstBaseTransform *transform)
 
 	g_clear_pointer(&self->session, accel_session_destroy);
 	g_clear_pointer(&self->model, accel_model_close);
+	g_clear_pointer(&self->metadata, cJSON_Delete);
 	return TRUE;
 }
 
@@ -58,7 +72,38 @@ static gboolean start(GstBaseTransform *transform)
 		stop(transform);
 		return FALSE;
 	}
+	self->metadata = cJSON_Parse(accel_model_metadata(self->model));
 	return TRUE;
+}
+
+static int chosen_layout(const GstAccelInfer *self)
+{
+	const char *task = cJSON_GetStringValue(cJSON_GetObjectItem(self->metadata, "task"));
+
+	if (self->layout != STORED_BOXES)
+		return self->layout;
+	for (const GEnumValue *layout = layouts; layout->value_nick; layout++)
+		if (layout->value >= 0 && g_strcmp0(task, layout->value_nick) == 0)
+			return layout->value;
+	return NO_BOXES;
+}
+
+static float chosen_threshold(const GstAccelInfer *self)
+{
+	const cJSON *stored = cJSON_GetObjectItem(self->metadata, "threshold");
+
+	if (self->threshold > 0)
+		return self->threshold;
+	return cJSON_IsNumber(stored) ? MAX((float)stored->valuedouble, G_MINFLOAT)
+				      : DEFAULT_THRESHOLD;
+}
+
+static const char *label_name(const GstAccelInfer *self, int label)
+{
+	const cJSON *labels = cJSON_GetObjectItem(self->metadata, "labels");
+	const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(labels, label));
+
+	return name && *name && g_utf8_validate(name, -1, NULL) ? name : "object";
 }
 
 static accel_pixel_format pixel_format(GstVideoFormat format)
@@ -165,10 +210,10 @@ static accel_status find_boxes(GstAccelInfer *self, accel_box *boxes, int *count
 	const int64_t *dims = accel_model_input(self->model, 0)->usual_shape.dims;
 	gboolean planar = dims[1] <= 3;
 	accel_detect_options options = { .size = sizeof(options),
-					 .layout = (accel_box_layout)self->layout,
+					 .layout = (accel_box_layout)chosen_layout(self),
 					 .input_width = (int)dims[planar ? 3 : 2],
 					 .input_height = (int)dims[planar ? 2 : 1],
-					 .min_score = self->threshold };
+					 .min_score = chosen_threshold(self) };
 	accel_tensor output;
 	accel_status status = accel_session_get_output(self->session, 0, &output, error);
 
@@ -189,14 +234,15 @@ static accel_status add_boxes(GstAccelInfer *self, GstBuffer *frame, GstStructur
 		return status;
 	g_value_init(&list, GST_TYPE_ARRAY);
 	for (const accel_box *box = boxes; box < boxes + count; box++) {
+		const char *name = label_name(self, box->label);
 		GstVideoRegionOfInterestMeta *region = gst_buffer_add_video_region_of_interest_meta(
-			frame, "object", (guint)box->left, (guint)box->top,
+			frame, name, (guint)box->left, (guint)box->top,
 			(guint)(box->right - box->left), (guint)(box->bottom - box->top));
 		GstStructure *detection = gst_structure_new(
-			"detection", "label", G_TYPE_INT, box->label, "score", G_TYPE_DOUBLE,
-			(double)box->score, "x", G_TYPE_UINT, region->x, "y", G_TYPE_UINT,
-			region->y, "width", G_TYPE_UINT, region->w, "height", G_TYPE_UINT,
-			region->h, NULL);
+			"detection", "label", G_TYPE_INT, box->label, "name", G_TYPE_STRING, name,
+			"score", G_TYPE_DOUBLE, (double)box->score, "x", G_TYPE_UINT, region->x,
+			"y", G_TYPE_UINT, region->y, "width", G_TYPE_UINT, region->w, "height",
+			G_TYPE_UINT, region->h, NULL);
 
 		gst_video_region_of_interest_meta_add_param(region, gst_structure_copy(detection));
 		append_structure(&list, detection);
@@ -223,7 +269,7 @@ static GstFlowReturn transform(GstBaseTransform *base, GstBuffer *buffer)
 		status = accel_session_run(self->session, ACCEL_NO_TIMEOUT, &error);
 	if (!status)
 		status = add_outputs(self, result, &error);
-	if (!status && self->layout != NO_BOXES)
+	if (!status && chosen_layout(self) != NO_BOXES)
 		status = add_boxes(self, buffer, result, &error);
 	if (status) {
 		gst_structure_free(result);
@@ -296,13 +342,6 @@ static void finalize(GObject *object)
 
 static void install_properties(GObjectClass *class)
 {
-	static const GEnumValue layouts[] = {
-		{ NO_BOXES, "Not a detector", "none" },
-		{ ACCEL_BOXES_YOLOX, "YOLOX", "yolox" },
-		{ ACCEL_BOXES_YOLOV8, "YOLOv8", "yolov8" },
-		{ ACCEL_BOXES_YOLOV5, "YOLOv5", "yolov5" },
-		{ 0 },
-	};
 	const GParamFlags flags = G_PARAM_READWRITE | G_PARAM_CONSTRUCT | G_PARAM_STATIC_STRINGS |
 				  GST_PARAM_MUTABLE_READY;
 	GParamSpec *specs[] = {
@@ -315,10 +354,10 @@ static void install_properties(GObjectClass *class)
 			"threads", "Threads", "0 for one for each core", 0, G_MAXINT, 0, flags),
 		[PROPERTY_BOXES] = g_param_spec_enum(
 			"boxes", "Boxes", "The kind of detector",
-			g_enum_register_static("GstAccelBoxLayout", layouts), NO_BOXES, flags),
-		[PROPERTY_THRESHOLD] =
-			g_param_spec_float("threshold", "Threshold", "The least score of a box",
-					   1e-3f, 1, 0.5f, flags),
+			g_enum_register_static("GstAccelBoxLayout", layouts), STORED_BOXES, flags),
+		[PROPERTY_THRESHOLD] = g_param_spec_float(
+			"threshold", "Threshold", "The least score of a box; 0 for the model's own",
+			0, 1, 0, flags),
 	};
 
 	class->set_property = set_property;
