@@ -25,7 +25,7 @@ module odpu_buffers (
 );
   localparam int BYTES = odpu_pkg::ROW_BYTES;
   localparam int BITS = 8 * BYTES;
-  localparam int BYTE_BITS = $clog2(BYTES);
+  localparam int BYTE_BITS = odpu_chip_pkg::BYTE_BITS;
   localparam int ROWS = odpu_pkg::DATA_BYTES / BYTES / 4;
   localparam int ROW_BITS = $clog2(ROWS);
   localparam int WEIGHT_ROWS = odpu_pkg::WEIGHT_BYTES / odpu_chip_pkg::WEIGHT_ROW_BYTES;
@@ -46,24 +46,9 @@ module odpu_buffers (
   logic [4*BITS-1:0] matrix_rows, shared_rows;
   logic writes_weights, weight_write_a_q, weight_write_b_q;
 
-  odpu_banks_of u_matrix_banks (
-      .valid_i  (matrix_read_i.valid),
-      .address_i(matrix_read_i.address),
-      .bytes_i  (matrix_read_i.bytes),
-      .banks_o  (matrix_banks)
-  );
-  odpu_banks_of u_shared_banks (
-      .valid_i  (shared_read_i.valid),
-      .address_i(shared_read_i.address),
-      .bytes_i  (shared_read_i.bytes),
-      .banks_o  (shared_banks)
-  );
-  odpu_banks_of u_write_banks (
-      .valid_i  (write_q.valid && !write_q.to_weights),
-      .address_i(write_q.address),
-      .bytes_i  (write_q.limit),
-      .banks_o  (write_banks)
-  );
+  assign matrix_banks   = matrix_read_i.valid ? matrix_read_i.banks : '0;
+  assign shared_banks   = shared_read_i.valid ? shared_read_i.banks : '0;
+  assign write_banks    = write_q.valid && !write_q.to_weights ? write_q.banks : '0;
   assign busy_banks_o   = matrix_banks & write_banks;
   assign writes_weights = write_q.valid && write_q.to_weights;
   assign weights_busy_o = matrix_weight_read_i.valid && writes_weights;

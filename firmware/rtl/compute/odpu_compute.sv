@@ -163,17 +163,9 @@ module odpu_compute (
     odpu_chip_pkg::read_t read;
     odpu_chip_pkg::weight_read_t weight_read;
     logic queue_room, insn_valid, insn_taken, continues, blocked;
-    logic [3:0] banks;
 
     assign insn_ready_o[i] = idle[i] && queue_room;
-    assign blocked = (banks & busy_banks) != 0;
-
-    odpu_banks_of u_banks (
-        .valid_i  (read.valid),
-        .address_i(read.address),
-        .bytes_i  (read.bytes),
-        .banks_o  (banks)
-    );
+    assign blocked = read.valid && (read.banks & busy_banks) != 0;
 
     odpu_fifo #(
         .WIDTH(odpu_pkg::INSN_BITS),
@@ -217,7 +209,6 @@ module odpu_compute (
   odpu_compute_pkg::parameter_load_t load;
   odpu_chip_pkg::read_t drain_read;
   logic turn_q, locked_q, vector_turn, drain_reads;
-  logic [3:0] store_banks, vector_banks;
 
   assign vector_turn = locked_q || g_drain[0].token.valid == g_drain[1].token.valid ?
       turn_q : g_drain[1].token.valid;
@@ -240,21 +231,9 @@ module odpu_compute (
   end
 
   // The shared read port serves the stage first, then the store engine, then the vector engine.
-  odpu_banks_of u_store_banks (
-      .valid_i  (1'b1),
-      .address_i(store_read_i.address),
-      .bytes_i  (store_read_i.bytes),
-      .banks_o  (store_banks)
-  );
-  odpu_banks_of u_vector_banks (
-      .valid_i  (1'b1),
-      .address_i(vector_read.address),
-      .bytes_i  (vector_read.bytes),
-      .banks_o  (vector_banks)
-  );
-
-  assign store_ready_o = !drain_reads && (store_banks & busy_banks) == 0;
-  assign vector_read_ready = !drain_reads && !store_read_i.valid && (vector_banks & busy_banks) == 0;
+  assign store_ready_o = !drain_reads && (store_read_i.banks & busy_banks) == 0;
+  assign vector_read_ready = !drain_reads && !store_read_i.valid &&
+      (vector_read.banks & busy_banks) == 0;
 
   always_comb begin
     shared_read = drain_reads ? drain_read : store_read_i.valid ? store_read_i : vector_read;

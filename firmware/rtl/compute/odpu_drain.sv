@@ -346,6 +346,7 @@ module odpu_drain #(
       token.done = !is_move || (run_ends && last_run);
       {read.address, read.bytes, read.splat} = {from + moved, piece, 1'b0};
     end
+    read.banks = odpu_chip_pkg::banks_of(read.address, read.bytes);
     read.valid = token.read != odpu_compute_pkg::READ_NONE;
   end
 

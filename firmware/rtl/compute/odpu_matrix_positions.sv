@@ -87,7 +87,9 @@ module odpu_matrix_positions (
     located_q <= position_q;
     position_o <= located_q;
     if (!is_inside) position_o.depth <= '0;
-    read_o <= {located_q.valid && is_inside, address, located_q.depth << located_q.s16_input, 1'b0};
+    read_o <= odpu_chip_pkg::read_of(
+        located_q.valid && is_inside, address, located_q.depth << located_q.s16_input, 1'b0
+    );
     fault_o <= read_o.valid && odpu_chip_pkg::past_data(read_o.address, read_o.bytes);
     {fault_offset_o, read_offset_q, located_offset_q, offset_q} <= {
       read_offset_q, located_offset_q, offset_q, pass_q.offset

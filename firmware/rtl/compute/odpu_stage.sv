@@ -233,6 +233,7 @@ module odpu_stage (
   always_ff @(posedge clk_i) begin
     write_o.valid <= at_out.valid && at_out.writes && !rst_i;
     write_o.to_weights <= 0;
+    write_o.banks <= odpu_chip_pkg::banks_of(at_out.address, at_out.limit);
     write_o.address <= at_out.address;
     write_o.first <= at_out.first;
     write_o.limit <= at_out.limit;

@@ -247,18 +247,17 @@ module odpu_vector_sequencer (
       .address_o(address)
   );
 
-  odpu_chip_pkg::address_t walked_weight_q, located_weight_q, weight_q, address_q;
-  logic [7:0] walked_size_q, located_size_q, size_q;  // bytes, then splat
+  odpu_chip_pkg::address_t walked_weight_q, located_weight_q, weight_q;
+  logic [7:0] walked_size_q, located_size_q;  // bytes, then splat
   logic [31:0] walked_offset_q, located_offset_q, offset_q;
-  logic reads_q, second_half_q, may_finish, leaves;
+  logic second_half_q, may_finish, leaves;
 
   // A result with two halves takes two cycles to enter the queue.
   assign may_finish = !waiting_q.last || (room_i && !second_half_q);
-  assign leaves = waiting_q.valid && may_finish && (!reads_q || read_ready_i) &&
+  assign leaves = waiting_q.valid && may_finish && (!read_o.valid || read_ready_i) &&
       (!waiting_q.has_weights || weight_ready_i);
   assign advance = leaves || !waiting_q.valid;
   assign issues_o = leaves;
-  assign read_o = {reads_q, address_q, size_q};
   assign weight_read_o = {waiting_q.has_weights, weight_q};
   assign reserve_o = leaves && waiting_q.last ? 2'd1 << waiting_q.two_halves : '0;
 
@@ -266,12 +265,13 @@ module odpu_vector_sequencer (
     if (advance) begin
       {waiting_q, located_q, walked_q} <= {located_q, walked_q, op};
       if (!is_inside) waiting_q.channels <= '0;
-      reads_q <= is_inside && located_q.channels != 0;
-      address_q <= address;
+      read_o <= odpu_chip_pkg::read_of(
+          is_inside && located_q.channels != 0, address, located_size_q[7:1], located_size_q[0]
+      );
       {weight_q, located_weight_q, walked_weight_q} <= {
         located_weight_q, walked_weight_q, weight_tap_q
       };
-      {size_q, located_size_q} <= {located_size_q, walked_size_q};
+      located_size_q <= walked_size_q;
       walked_size_q <= {(splat ? 7'd1 : channels) << type_shift, splat};
       {offset_q, located_offset_q, walked_offset_q} <= {
         located_offset_q, walked_offset_q, insn_q.offset
@@ -281,7 +281,7 @@ module odpu_vector_sequencer (
     second_half_q <= reserve_o[1];
     op_o <= waiting_q;
     op_o.valid <= leaves;
-    fault_o <= leaves && ((reads_q && odpu_chip_pkg::past_data(address_q, size_q[7:1])) ||
+    fault_o <= leaves && ((read_o.valid && odpu_chip_pkg::past_data(read_o.address, read_o.bytes)) ||
                           (waiting_q.has_weights && odpu_chip_pkg::past_weights(weight_q)));
     fault_offset_o <= offset_q;
   end

@@ -16,6 +16,7 @@ module odpu_write_port (
 
   odpu_chip_pkg::address_t clear_address_q;
   logic clear_weights_q, clear_ends;
+  logic [3:0] clear_banks;
   logic [6:0] boundary;
   logic splits, second_part_q;
 
@@ -25,12 +26,16 @@ module odpu_write_port (
       load_write_i.limit > boundary;
   assign load_ready_o = !stage_write_i.valid && (!splits || second_part_q);
 
+  assign clear_banks = odpu_chip_pkg::banks_of(clear_address_q, 7'(BYTES));
+
   always_comb begin
     write_o = load_write_i;
     if (splits && second_part_q) write_o.first = boundary;
     if (splits && !second_part_q) write_o.limit = boundary;
     if (stage_write_i.valid) write_o = stage_write_i;
-    if (clear_i) write_o = {1'b1, clear_weights_q, clear_address_q, 7'd0, 7'(BYTES), (8 * BYTES)'(0)};
+    if (clear_i) begin
+      write_o = {1'b1, clear_weights_q, clear_banks, clear_address_q, 7'd0, 7'(BYTES), (8 * BYTES)'(0)};
+    end
   end
 
   assign clear_ends = 32'(clear_address_q) + BYTES ==

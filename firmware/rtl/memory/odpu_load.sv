@@ -74,7 +74,12 @@ module odpu_load (
     write_o = second ? row_1_i : row_0_i;
     if (filling) begin
       write_o = {
-        2'b10, burst_o.chip_address, 7'd0, 7'(burst_o.bytes), {(odpu_pkg::ROW_BYTES / 2) {value}}
+        2'b10,
+        odpu_chip_pkg::banks_of(burst_o.chip_address, 7'(burst_o.bytes)),
+        burst_o.chip_address,
+        7'd0,
+        7'(burst_o.bytes),
+        {(odpu_pkg::ROW_BYTES / 2) {value}}
       };
     end
     write_o.valid = write_o.valid && !rst_i;

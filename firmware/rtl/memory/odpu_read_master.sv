@@ -104,6 +104,7 @@ module odpu_read_master (
       row_q <= {
         1'b1,
         oldest.to_weights,
+        4'd0,
         oldest.chip_address + 24'(row_start) - 24'(skew),
         row_start == 0 ? 7'(skew) : 7'd0,
         odpu_chip_pkg::at_most(21'(9'(skew + oldest.bytes - row_start)), 7'(ROW_BYTES)),
@@ -114,6 +115,7 @@ module odpu_read_master (
     if (write_taken_i) write_o.valid <= 0;
     if (row_leaves) begin
       write_o <= row_q;
+      write_o.banks <= odpu_chip_pkg::banks_of(row_q.address, row_q.limit);
       write_o.data <= row_data;
       ends_burst_q <= row_ends_burst_q;
     end

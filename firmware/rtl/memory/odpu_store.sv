@@ -69,7 +69,9 @@ module odpu_store (
   assign issues = offers && burst_ready_i[port];
   // Reading from a little earlier lines the bytes up with the beats.
   assign skew = 9'(odpu_memory_pkg::BEAT_SHIFT'(burst_o.address));
-  assign read_o = {reading_q, address_q, odpu_chip_pkg::at_most(21'(left_q), 7'(ROW_BYTES)), 1'b0};
+  assign read_o = odpu_chip_pkg::read_of(
+      reading_q, address_q, odpu_chip_pkg::at_most(21'(left_q), 7'(ROW_BYTES)), 1'b0
+  );
   assign reads = reading_q && read_ready_i;
   assign row_ends = left_q <= 9'(ROW_BYTES);
 
