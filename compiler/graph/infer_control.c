@@ -1,21 +1,36 @@
 // SPDX-License-Identifier: MIT
 /* Shape rules of If and Loop. They also infer the subgraphs, in place. */
+#include "compiler/graph/control.h"
 #include "compiler/graph/infer.h"
 
-enum {
-	LOOP_TRIPS,
-	LOOP_CONDITION,
-	LOOP_CARRIED
-};
+static const char *subgraph_name(const struct node *node, int index)
+{
+	return node->op == OP_LOOP ? "body" : index ? "else_branch" : "then_branch";
+}
 
-static int find_subgraph(const struct node *node, const char *name, int inputs, int outputs,
+int node_subgraphs(const struct node *node, struct graph *subgraphs[MAX_SUBGRAPHS])
+{
+	int count = node->op == OP_IF ? 2 : node->op == OP_LOOP;
+
+	for (int i = 0; i < MAX_SUBGRAPHS; i++) {
+		const struct attr *attr =
+			i < count ? attr_find(node, subgraph_name(node, i)) : NULL;
+
+		subgraphs[i] = attr && attr->kind == ATTR_GRAPH ? attr->graph : NULL;
+	}
+	return count;
+}
+
+static int find_subgraph(const struct node *node, int index, int inputs, int outputs,
 			 struct graph **graph, struct error *error)
 {
-	const struct attr *attr = attr_find(node, name);
+	const char *name = subgraph_name(node, index);
+	struct graph *subgraphs[MAX_SUBGRAPHS];
 
-	if (!attr || attr->kind != ATTR_GRAPH)
+	node_subgraphs(node, subgraphs);
+	*graph = subgraphs[index];
+	if (!*graph)
 		return node_invalid(node, error, "%s is missing", name);
-	*graph = attr->graph;
 	if ((*graph)->inputs.count != (size_t)inputs || (*graph)->outputs.count != (size_t)outputs)
 		return node_invalid(
 			node, error, "%s has %zu inputs and %zu outputs, but needs %d and %d", name,
@@ -88,10 +103,10 @@ static int check_agreement(const struct node *node, const struct tensor *a, cons
 }
 
 /* A branch need not be valid for shapes with which it is never taken, so it can fail only then. */
-static int infer_branch(const struct node *node, const char *name, struct graph **branch,
+static int infer_branch(const struct node *node, int index, struct graph **branch,
 			struct error *error)
 {
-	TRY(find_subgraph(node, name, node->input_count - 1, node->output_count, branch, error));
+	TRY(find_subgraph(node, index, node->input_count - 1, node->output_count, branch, error));
 	TRY(bind_inputs(node, *branch, 1, true, error));
 	if (!graph_infer(*branch, error))
 		return 0;
@@ -105,8 +120,8 @@ int infer_if(struct node *node, struct error *error)
 
 	TRY(check_type(node, 0, DTYPE_BOOL, error));
 	TRY(check_single(node, 0, error));
-	TRY(infer_branch(node, "then_branch", &then_branch, error));
-	TRY(infer_branch(node, "else_branch", &else_branch, error));
+	TRY(infer_branch(node, 0, &then_branch, error));
+	TRY(infer_branch(node, 1, &else_branch, error));
 	for (int i = 0; i < node->output_count; i++) {
 		const struct tensor *a = then_branch->outputs.items[i].tensor;
 		const struct tensor *b = else_branch->outputs.items[i].tensor;
@@ -161,12 +176,12 @@ int infer_loop(struct node *node, struct error *error)
 	    node->input_count - LOOP_CARRIED - captures > node->output_count)
 		return node_invalid(node, error, "its inputs and outputs do not match");
 	carried = node->input_count - LOOP_CARRIED - (int)captures;
-	TRY(check_type(node, LOOP_TRIPS, DTYPE_INT64, error));
-	TRY(check_single(node, LOOP_TRIPS, error));
+	TRY(check_type(node, LOOP_TRIP, DTYPE_INT64, error));
+	TRY(check_single(node, LOOP_TRIP, error));
 	TRY(check_type(node, LOOP_CONDITION, DTYPE_BOOL, error));
 	TRY(check_single(node, LOOP_CONDITION, error));
-	TRY(find_subgraph(node, "body", node->input_count, 1 + node->output_count, &body, error));
-	TRY(bind_input(node, body, LOOP_TRIPS, DTYPE_INT64, &scalar, error));
+	TRY(find_subgraph(node, 0, node->input_count, 1 + node->output_count, &body, error));
+	TRY(bind_input(node, body, LOOP_TRIP, DTYPE_INT64, &scalar, error));
 	TRY(bind_input(node, body, LOOP_CONDITION, DTYPE_BOOL, &scalar, error));
 	TRY(bind_inputs(node, body, LOOP_CARRIED, true, error));
 	TRY(infer_body(node, body, carried, error));

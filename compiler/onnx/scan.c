@@ -2,9 +2,8 @@
 /* A Scan becomes a Loop whose body picks its slice of each scanned input by the trip's number. */
 #include <string.h>
 
+#include "compiler/graph/control.h"
 #include "compiler/onnx/importer.h"
-
-#define LOOP_HEADER 2 /* the trip and the condition */
 
 static int64_t list_entry(const struct node *node, const char *name, int index)
 {
@@ -52,7 +51,7 @@ static void rewrite_body(const struct node *node, struct graph *body, int states
 	memmove(ports + 1, ports, (body->outputs.count - 1) * sizeof(port));
 	ports[0] = port;
 	for (int i = 0; i < scanned; i++) {
-		struct port *input = &body->inputs.items[LOOP_HEADER + states + i];
+		struct port *input = &body->inputs.items[LOOP_CARRIED + states + i];
 		struct tensor *slice = input->tensor, *whole = graph_add_tensor(body, slice->name);
 
 		if (!whole)
@@ -115,14 +114,14 @@ int onnx_scan_to_loop(struct scope *scope, struct node *node)
 			node_set_input(node, states + i,
 				       reversed(&b, node->inputs[states + i],
 						list_entry(node, "scan_input_axes", i)));
-	node_resize_inputs(graph, node, LOOP_HEADER + count);
+	node_resize_inputs(graph, node, LOOP_CARRIED + count);
 	attr_set_int(graph, node, "captures", captures + scanned);
 	TRY(graph_check_memory(body->graph, error));
 	TRY(graph_check_memory(graph, error));
 	for (int i = count - 1; i >= 0; i--)
-		node_set_input(node, LOOP_HEADER + i, node->inputs[i]);
-	node_set_input(node, 0, trips);
-	node_set_input(node, 1, NULL);
+		node_set_input(node, LOOP_CARRIED + i, node->inputs[i]);
+	node_set_input(node, LOOP_TRIP, trips);
+	node_set_input(node, LOOP_CONDITION, NULL);
 	TRY(node_infer(node, error));
 	for (int i = states; i < node->output_count; i++)
 		TRY(place_stacked_axis(scope, node, i,

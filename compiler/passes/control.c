@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* If and Loop. What a subgraph reads from outside comes last among its inputs and the node's. */
+#include "compiler/graph/control.h"
 #include "compiler/passes/pass.h"
 
 #define MAX_CHEAP_ELEMENTS 16
@@ -14,20 +15,6 @@ struct splice {
 static int capture_count(const struct node *node)
 {
 	return node->op == OP_IF ? node->input_count - 1 : (int)attr_int(node, "captures", 0);
-}
-
-static struct graph *subgraph_named(const struct node *node, const char *name)
-{
-	const struct attr *attr = attr_find(node, name);
-
-	return attr && attr->kind == ATTR_GRAPH ? attr->graph : NULL;
-}
-
-static int list_subgraphs(const struct node *node, struct graph *subgraphs[2])
-{
-	subgraphs[0] = subgraph_named(node, node->op == OP_IF ? "then_branch" : "body");
-	subgraphs[1] = subgraph_named(node, "else_branch");
-	return node->op == OP_IF ? 2 : node->op == OP_LOOP;
 }
 
 static struct port *capture_ports(const struct node *node, const struct graph *subgraph)
@@ -85,13 +72,14 @@ static bool splice_branch(struct pass *pass, struct node *node, const struct gra
 
 bool inline_constant_if(struct pass *pass, struct node *node)
 {
-	const struct graph *branch;
+	struct graph *branches[MAX_SUBGRAPHS], *branch;
 	struct splice splice;
 	double condition;
 
 	if (node->op != OP_IF || !scalar_value(node_input(node, 0), &condition))
 		return false;
-	branch = subgraph_named(node, condition != 0 ? "then_branch" : "else_branch");
+	node_subgraphs(node, branches);
+	branch = branches[condition == 0];
 	/* Its shape rule, which has not run yet, reports these. */
 	if (!branch || (int)branch->inputs.count != capture_count(node) ||
 	    (int)branch->outputs.count != node->output_count ||
@@ -110,8 +98,8 @@ bool inline_constant_if(struct pass *pass, struct node *node)
 /* Captures that are constants move inside, and those that nothing reads go. */
 static void prune_captures(struct pass *pass, struct node *node)
 {
-	struct graph *subgraphs[2];
-	int graphs = list_subgraphs(node, subgraphs), count = capture_count(node), kept = 0;
+	struct graph *subgraphs[MAX_SUBGRAPHS];
+	int graphs = node_subgraphs(node, subgraphs), count = capture_count(node), kept = 0;
 	int first = node->input_count - count;
 
 	for (int i = 0; i < count; i++) {
@@ -142,14 +130,14 @@ static void prune_captures(struct pass *pass, struct node *node)
 
 bool walk_subgraphs(struct pass *pass, struct node *node)
 {
-	struct graph *subgraphs[2];
+	struct graph *subgraphs[MAX_SUBGRAPHS];
 	int count;
 
 	if (!node_has_subgraph(node) || pass->node_settled)
 		return false;
 	pass->node_settled = true;
 	prune_captures(pass, node);
-	count = list_subgraphs(node, subgraphs);
+	count = node_subgraphs(node, subgraphs);
 	for (int i = 0; i < count && !pass->status; i++)
 		pass->status = pass_run(pass->settings, subgraphs[i], true);
 	prune_captures(pass, node);
@@ -197,7 +185,8 @@ static void capture_hoisted(struct pass *pass, struct node *node, struct graph *
 
 bool hoist_invariants(struct pass *pass, struct node *node)
 {
-	struct graph *body = node->op == OP_LOOP ? subgraph_named(node, "body") : NULL;
+	struct graph *subgraphs[MAX_SUBGRAPHS];
+	struct graph *body = node_subgraphs(node, subgraphs) == 1 ? subgraphs[0] : NULL;
 	struct splice splice;
 	bool hoisted = false;
 
@@ -284,11 +273,11 @@ static bool is_cheap_if(const struct node *node, struct graph *const branches[2]
 bool flatten_cheap_if(struct pass *pass, struct node *node)
 {
 	struct builder b = builder_before(pass->graph, node);
-	struct graph *branches[2];
+	struct graph *branches[MAX_SUBGRAPHS];
 	struct splice splices[2];
 	struct tensor *condition;
 
-	if (list_subgraphs(node, branches) != 2 || !is_cheap_if(node, branches))
+	if (node_subgraphs(node, branches) != 2 || !is_cheap_if(node, branches))
 		return false;
 	condition = build_reshape(&b, node->inputs[0], NULL, 0);
 	if (!splice_branch(pass, node, branches[0], &splices[0]) ||

@@ -6,13 +6,6 @@
 #include "compiler/base/util.h"
 #include "libaccel/runtime/task.h"
 
-/* The first inputs of a Loop, and of its body. The carried values follow, then the captured. */
-enum {
-	LOOP_TRIP,
-	LOOP_CONDITION,
-	LOOP_CARRIED
-};
-
 struct loop {
 	const struct plan *plan;
 	struct frame *body;
@@ -23,20 +16,6 @@ struct loop {
 	int64_t trip;
 	uint8_t going;
 };
-
-int control_subgraphs(const struct node *node, const struct graph *subgraphs[MAX_SUBPLANS])
-{
-	static const char *const names[] = { "body", "then_branch", "else_branch" };
-	int count = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(names) && count < MAX_SUBPLANS; i++) {
-		const struct attr *attr = attr_find(node, names[i]);
-
-		if (attr && attr->kind == ATTR_GRAPH)
-			subgraphs[count++] = attr->graph;
-	}
-	return count;
-}
 
 static int read_scalar(const struct value *value, int64_t *scalar, struct error *error)
 {
@@ -207,8 +186,8 @@ static int run_loop(struct frame *frame, const struct step *step, const struct v
 int control_run(struct frame *frame, const struct step *step, const struct value *inputs,
 		struct run *run, struct error *error)
 {
-	int status = step->subplans[1] ? run_if(frame, step, inputs, run, error)
-				       : run_loop(frame, step, inputs, run, error);
+	int status = step->node->op == OP_IF ? run_if(frame, step, inputs, run, error)
+					     : run_loop(frame, step, inputs, run, error);
 
 	if (status)
 		node_prefix_error(step->node, error);

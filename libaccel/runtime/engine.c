@@ -52,11 +52,12 @@ static int extend_watched(bool **watched, size_t *count, const struct graph *gra
 static int fuse_subgraphs(struct graph *graph, struct error *error)
 {
 	for_each_node(node, graph) {
-		for (const struct attr *attr = node->attrs; attr; attr = attr->next) {
-			if (attr->kind != ATTR_GRAPH)
-				continue;
-			TRY(cpu_fuse(attr->graph, NULL, error));
-			TRY(fuse_subgraphs(attr->graph, error));
+		struct graph *subgraphs[MAX_SUBGRAPHS];
+		int count = node_subgraphs(node, subgraphs);
+
+		for (int i = 0; i < count; i++) {
+			TRY(cpu_fuse(subgraphs[i], NULL, error));
+			TRY(fuse_subgraphs(subgraphs[i], error));
 		}
 	}
 	return 0;

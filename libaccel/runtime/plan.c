@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "compiler/base/util.h"
-#include "libaccel/runtime/control.h"
 #include "libaccel/runtime/task.h"
 
 static bool shapes_known(struct tensor *const *tensors, int count)
@@ -16,7 +15,7 @@ static bool shapes_known(struct tensor *const *tensors, int count)
 	return true;
 }
 
-static int plan_subgraphs(struct plan *plan, struct step *step, const struct graph **subgraphs,
+static int plan_subgraphs(struct plan *plan, struct step *step, struct graph *const *subgraphs,
 			  int count, struct error *error)
 {
 	struct plan_settings settings = plan->settings;
@@ -34,8 +33,8 @@ static int plan_subgraphs(struct plan *plan, struct step *step, const struct gra
 static int plan_cpu_node(struct plan *plan, struct step *step, struct error *error)
 {
 	const struct node *node = step->node;
-	const struct graph *subgraphs[MAX_SUBPLANS];
-	int subgraph_count = control_subgraphs(node, subgraphs);
+	struct graph *subgraphs[MAX_SUBGRAPHS];
+	int subgraph_count = node_subgraphs(node, subgraphs);
 
 	plan->max_operands = (int)max64(plan->max_operands, node->input_count + node->output_count);
 	if (subgraph_count)
@@ -128,7 +127,7 @@ void plan_destroy(struct plan *plan)
 	if (!plan)
 		return;
 	vector_for_each(step, &plan->steps)
-		for (int i = 0; i < MAX_SUBPLANS; i++)
+		for (int i = 0; i < MAX_SUBGRAPHS; i++)
 			plan_destroy(step->subplans[i]);
 	free(plan->steps.items);
 	free(plan->storages.items);

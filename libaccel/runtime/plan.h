@@ -3,11 +3,11 @@
 #ifndef LIBACCEL_RUNTIME_PLAN_H
 #define LIBACCEL_RUNTIME_PLAN_H
 
+#include "compiler/graph/control.h"
 #include "libaccel/cpu/cpu.h"
 #include "libaccel/runtime/device.h"
 
 #define NO_STORAGE (-1)
-#define MAX_SUBPLANS 2
 
 enum step_kind {
 	STEP_TASK,    /* a CPU node, prepared in advance */
@@ -25,8 +25,8 @@ struct step {
 	bool is_view; /* the output shares the storage of input 0, so nothing is computed */
 	size_t scratch_offset;
 	const struct program_partition *partition;
-	struct device_submission submission; /* all but the bases */
-	struct plan *subplans[MAX_SUBPLANS]; /* in the order of control_subgraphs() */
+	struct device_submission submission;  /* all but the bases */
+	struct plan *subplans[MAX_SUBGRAPHS]; /* in the order of node_subgraphs() */
 	int first_subframe;
 };
 

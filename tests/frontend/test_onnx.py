@@ -165,6 +165,14 @@ def test_recursive_function(accel):
     assert "nested deeper than the limit of 16" in accel.fails("inspect", model)
 
 
+def test_a_stray_subgraph_is_not_run(accel):
+    g = Graph()
+    model = g.model(g.Neg(g.data(3)))
+    body = helper.make_graph([], "stray", [], [])
+    model.graph.node[0].attribute.append(helper.make_attribute("body", body))
+    np.testing.assert_array_equal(accel.run(model, g.feed)[0], -next(iter(g.feed.values())))
+
+
 def test_scan(accel):
     g = Graph()
     offset = g.Sin(g.data(3))
