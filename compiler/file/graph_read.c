@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT
-/*
- * This checks the structure: ids, extents, one producer each, and order. The shape rules check
- * each node's operands and attributes, before it is planned.
- */
+/* This checks the structure: ids, extents, one producer each, and order. The shape rules follow. */
 #include <math.h>
 
 #include "compiler/file/format.h"
+#include "compiler/graph/import.h"
 
-#define MAX_NESTING 64
 #define MAX_NODE_IDS (1 << 24)
 #define MAX_ATTRS 256
 
@@ -148,7 +145,7 @@ static int get_attr(const struct graph_reader *context, struct node *node)
 		attr_set_string(graph, node, name, get_string(reader));
 		return 0;
 	default:
-		if (!expect(reader, kind == ATTR_GRAPH && context->depth < MAX_NESTING))
+		if (!expect(reader, kind == ATTR_GRAPH && context->depth <= MAX_IMPORT_NESTING))
 			return 0;
 		status = get_body(*context, &subgraph);
 		attr_set_graph(graph, node, name, subgraph);
@@ -241,5 +238,6 @@ int get_graph(struct reader *reader, const struct file_sections *sections, struc
 		(*graph)->device_weights = weights->data;
 		(*graph)->device_weight_bytes = weights->bytes;
 	}
-	return 0;
+	/* The stored types and shapes are only claims, and the ports and reports rest on them. */
+	return graph_infer(*graph, error);
 }

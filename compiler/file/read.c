@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <libelf.h>
+#include <stdalign.h>
 #include <string.h>
 
 #include "compiler/file/format.h"
@@ -39,6 +40,9 @@ static int check_header(const struct blob *blob, struct error *error)
 	if (!header.version || header.reserved || blob->data[EI_CLASS] != ELFCLASS64 ||
 	    blob->data[EI_DATA] != ELFDATA2LSB)
 		return damaged(error, "its header is not valid");
+	/* libelf hands out pointers into the table, wherever it lies. */
+	if (((const Elf64_Ehdr *)blob->data)->e_shoff % alignof(Elf64_Shdr))
+		return damaged(error, "its section table is not valid");
 	return 0;
 }
 
