@@ -28,6 +28,7 @@ struct hazards {
 	struct queued queues[ODPU_ENGINE_COUNT][ODPU_QUEUE_DEPTH];
 	uint32_t counts[ODPU_ENGINE_COUNT];
 	struct clock dispatch;
+	const struct sim_job *job;
 	uint8_t marks[WINDOW_BYTES];
 };
 
@@ -42,9 +43,18 @@ void hazards_begin_job(struct hazards *hazards)
 	memset(&hazards->dispatch, 0, sizeof(hazards->dispatch));
 }
 
-/* Looks for marks under the region's part of a window, leaving its own if asked to. */
-static bool visit(uint8_t *marks, int64_t low, int64_t high, const struct region *region, bool mark)
+static bool is_stopped(const struct hazards *hazards)
 {
+	struct sim_result ignored;
+
+	return sim_job_stopped(hazards->job, &ignored);
+}
+
+/* Looks for marks under the region's part of a window, leaving its own if asked to. */
+static bool visit(struct hazards *hazards, int64_t low, int64_t high, const struct region *region,
+		  bool mark)
+{
+	uint8_t *marks = hazards->marks;
 	bool found = false;
 
 	for (int k = 0; k < region->count[2]; k++) {
@@ -55,6 +65,8 @@ static bool visit(uint8_t *marks, int64_t low, int64_t high, const struct region
 				int64_t start = max64(row, low),
 					end = min64(row + region->bytes, high);
 
+				if (is_stopped(hazards))
+					return false;
 				if (start >= end)
 					continue;
 				found = found || memchr(marks + start - low, 1, end - start);
@@ -73,13 +85,14 @@ static bool overlap(struct hazards *hazards, const struct region *a, const struc
 
 	if (a->space != b->space)
 		return false;
-	for (int64_t low = max64(a->start, b->start); low < end; low += WINDOW_BYTES) {
+	for (int64_t low = max64(a->start, b->start); low < end && !is_stopped(hazards);
+	     low += WINDOW_BYTES) {
 		int64_t high = min64(low + WINDOW_BYTES, end);
 		bool twice;
 
 		memset(hazards->marks, 0, high - low);
-		twice = visit(hazards->marks, low, high, a, true);
-		if (a == b ? twice : visit(hazards->marks, low, high, b, false))
+		twice = visit(hazards, low, high, a, true);
+		if (a == b ? twice : visit(hazards, low, high, b, false))
 			return true;
 	}
 	return false;
@@ -144,6 +157,7 @@ bool hazards_admit(struct hazards *hazards, const struct sim_job *job, const str
 	struct queued new = { .offset = result->offset };
 	const struct queued *other = NULL;
 
+	hazards->job = job;
 	isa_footprint(insn, &new.footprint);
 	resolve_base(&new.footprint.write, job);
 	for (int i = 0; i < new.footprint.read_count; i++)
@@ -165,6 +179,8 @@ bool hazards_admit(struct hazards *hazards, const struct sim_job *job, const str
 				other = queued(hazards, engine, i);
 		}
 	}
+	if (sim_job_stopped(job, result))
+		return false;
 	if (other) {
 		result->fault = ODPU_FAULT_HAZARD;
 		result->address = other->offset;

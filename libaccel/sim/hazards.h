@@ -12,7 +12,7 @@ struct hazards *hazards_create(void);
 void hazards_begin_job(struct hazards *hazards);
 /*
  * Takes each checked instruction in turn, at result->offset. Returns false, with the fault set,
- * if it races with an earlier one or with itself.
+ * if it races with an earlier one or with itself, or if the job is stopped.
  */
 bool hazards_admit(struct hazards *hazards, const struct sim_job *job, const struct odpu_insn *insn,
 		   struct sim_result *result);

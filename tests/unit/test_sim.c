@@ -381,19 +381,22 @@ static void *watch(void *context)
 	return NULL;
 }
 
+/* On the reference, if there is no `sim`. */
 static struct sim_result run_watched(struct sim *sim, const struct random_stream *stream)
 {
 	struct memory memory = { 0 };
 	struct watchdog watchdog = { .memory = &memory };
 	struct sim_job job = job_on_copy(stream, &memory);
+	struct reference *reference = sim ? NULL : reference_create(isa_target(0));
 	struct sim_result result;
 	pthread_t thread;
 
 	job.stop = &watchdog.stop;
 	assert_int_equal(pthread_create(&thread, NULL, watch, &watchdog), 0);
-	result = sim_run(sim, &job);
+	result = sim ? sim_run(sim, &job) : reference_run(reference, &job);
 	watchdog.done = true;
 	pthread_join(thread, NULL);
+	reference_destroy(reference);
 	free(memory.bytes);
 	return result;
 }
@@ -424,6 +427,17 @@ static void endless_instructions_stop(void **state)
 		free(stream.memory);
 	}
 	sim_destroy(sim);
+}
+
+static void an_endless_search_for_races_stops(void **state)
+{
+	const struct odpu_insn insn = { ODPU_FILL, .bytes = 1,
+					.count = { UINT16_MAX, UINT16_MAX, UINT16_MAX } };
+	struct random_stream stream = assemble(&insn, 1, 1);
+
+	(void)state;
+	assert_int_equal(run_watched(NULL, &stream).fault, ODPU_FAULT_STOPPED);
+	free(stream.memory);
 }
 
 /* Damaged streams race with themselves, so only the fault is defined. Sanitizers watch the rest. */
@@ -470,6 +484,7 @@ int main(void)
 		cmocka_unit_test(bad_instructions_fault),
 		cmocka_unit_test(clearing_hides_the_last_job),
 		cmocka_unit_test(endless_instructions_stop),
+		cmocka_unit_test(an_endless_search_for_races_stops),
 		cmocka_unit_test(damaged_streams_are_safe),
 		cmocka_unit_test(the_rounding_mode_does_not_matter),
 	};
