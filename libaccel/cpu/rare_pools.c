@@ -23,8 +23,11 @@ int64_t window_source(const struct window *window, int64_t output_pixel, int64_t
 
 	for (int i = window->rank - 1; i >= 0; i--) {
 		const struct window_axis *axis = &window->axes[i];
+		/* NOLINTBEGIN(clang-analyzer-core.DivideZero): there is a tap, so no axis is empty.
+		 */
 		int64_t position = output_pixel % axis->output * axis->stride +
 				   tap % axis->taps * axis->dilation - axis->pad_begin;
+		/* NOLINTEND(clang-analyzer-core.DivideZero) */
 
 		if (position < 0 || position >= axis->input)
 			return -1;
@@ -36,11 +39,27 @@ int64_t window_source(const struct window *window, int64_t output_pixel, int64_t
 	return output_pixel * step + source;
 }
 
+/* Leaves out the taps of this pixel that see only padding, of which there may be 2^63. */
+static struct window window_inside(struct window window, int64_t output_pixel)
+{
+	for (int i = window.rank - 1; i >= 0; i--) {
+		struct window_axis *axis = &window.axes[i];
+		int64_t start = output_pixel % axis->output * axis->stride - axis->pad_begin;
+		int64_t first = max64(ceil_div(-start, axis->dilation), 0);
+		int64_t end = min64(ceil_div(axis->input - start, axis->dilation), axis->taps);
+
+		axis->taps = max64(end - first, 0);
+		axis->pad_begin -= first * axis->dilation;
+		output_pixel /= axis->output;
+	}
+	return window;
+}
+
 struct pool_job {
 	const struct node *node;
 	const struct cpu_call *call;
 	struct window window;
-	int64_t channels, taps;
+	int64_t channels;
 };
 
 static int for_each_pixel(const struct node *node, const struct cpu_call *call, range_fn function,
@@ -52,10 +71,10 @@ static int for_each_pixel(const struct node *node, const struct cpu_call *call, 
 				.channels = shape->dims[shape->rank - 1] };
 
 	TRY(window_resolve(node, &job.window, error));
-	job.taps = window_taps(&job.window);
-	parallel_range(call->pool, shape_elements(shape) / job.channels,
-		       dim_multiply(job.taps, job.channels * (int64_t)sizeof(float)), function,
-		       &job);
+	parallel_range(
+		call->pool, shape_elements(shape) / job.channels,
+		dim_multiply(window_taps(&job.window), job.channels * (int64_t)sizeof(float)),
+		function, &job);
 	return 0;
 }
 
@@ -67,12 +86,13 @@ static void pool_powers(void *context, size_t first, size_t count)
 	for (int64_t pixel = (int64_t)first; pixel < (int64_t)(first + count); pixel++) {
 		float *sums = (float *)job->call->outputs[0] + pixel * job->channels;
 		const float *input = job->call->inputs[0];
+		struct window inside = window_inside(job->window, pixel);
 
 		memset(sums, 0, job->channels * sizeof(float));
-		for (int64_t tap = 0; tap < job->taps; tap++) {
-			int64_t source = window_source(&job->window, pixel, tap);
+		for (int64_t tap = 0, taps = window_taps(&inside); tap < taps; tap++) {
+			int64_t source = window_source(&inside, pixel, tap);
 
-			for (int64_t i = 0; source >= 0 && i < job->channels; i++) {
+			for (int64_t i = 0; i < job->channels; i++) {
 				float size = fabsf(input[source * job->channels + i]);
 
 				sums[i] += power == 2 ? size * size : powf(size, power);
@@ -112,15 +132,14 @@ static void find_indices(void *context, size_t first, size_t count)
 
 	for (int64_t pixel = (int64_t)first; pixel < (int64_t)(first + count); pixel++) {
 		int64_t *indices = (int64_t *)job->call->outputs[1] + pixel * channels;
+		struct window inside = window_inside(job->window, pixel);
 
 		for (int64_t i = 0; i < channels; i++)
 			indices[i] = -1;
 		/* Backwards, so that the first of equal taps remains. */
-		for (int64_t tap = job->taps - 1; tap >= 0; tap--) {
-			int64_t source = window_source(&job->window, pixel, tap), index;
+		for (int64_t tap = window_taps(&inside) - 1; tap >= 0; tap--) {
+			int64_t source = window_source(&inside, pixel, tap), index;
 
-			if (source < 0)
-				continue;
 			index = source / plane * channels * plane +
 				(by_columns ? column_major(&job->window, source % plane)
 					    : source % plane);

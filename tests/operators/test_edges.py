@@ -97,3 +97,11 @@ def test_float16_casts_round_as_numpy_does(accel):
     with np.errstate(over="ignore"):
         expected = values.astype(np.float16)
     np.testing.assert_array_equal(accel.run(*one_node("Cast", values, to=10))[0], expected)
+
+
+@pytest.mark.parametrize(("op", "expected"), [("LpPool", [5]), ("MaxPool", [4, 1])])
+def test_a_window_that_is_nearly_all_padding(accel, op, expected):
+    graph, x, side = GraphBuilder(), np.float32([[[[3, 4], [0, 0]]]]), 2**21
+    window = {"kernel_shape": [side] * 2, "pads": [side // 2 - 1] * 4}
+    outputs = graph.node_with_outputs(op, len(expected), graph.input("x", x.shape), **window)
+    assert [y.item() for y in accel.run(graph.model(*outputs), {"x": x})] == expected
