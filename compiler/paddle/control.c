@@ -224,7 +224,8 @@ static int build_control(struct call *call, struct captures *captures)
 
 static struct tensor *convert_control(struct call *call)
 {
-	struct captures captures = { .seen = { call->scope->importer, call->scope->graph } };
+	struct captures captures = { .seen = { .importer = call->scope->importer,
+					       .graph = call->scope->graph } };
 
 	/* One without results can only assert or print. */
 	if (call->output_count)

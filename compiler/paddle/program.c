@@ -10,6 +10,7 @@
 #include "compiler/paddle/paddle.h"
 
 #define MAX_PROGRAM_BYTES (256 << 20)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct id_text {
 	char text[24];
@@ -274,7 +275,8 @@ int paddle_import(const struct blob *file, const char *path, struct graph **grap
 
 bool paddle_detect(const struct blob *file)
 {
-	size_t at = 0;
+	size_t mark = strlen(BYTE_ORDER_MARK);
+	size_t at = file->size >= mark && memcmp(file->data, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
 
 	while (at < file->size && isspace(file->data[at]))
 		at++;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The Paddle importer, against Paddle itself."""
 
+import json
 import shutil
 
 import numpy as np
@@ -127,16 +128,21 @@ class Recurrent(nn.Layer):
         return [self.head(sequence), *states, self.gru(x[:, 1])[0], self.plain(x[:, 2])[0]]
 
 
-@pytest.mark.parametrize(
-    "network", [windows, resampling, arithmetic, indexing, detection, control, Recurrent]
-)
-def test_operations(accel, tmp_path, rng, network):
+NETWORKS = [windows, resampling, arithmetic, indexing, detection, control, Recurrent]
+
+
+def export(network, folder):
     paddle.seed(0)
-    x = rng.standard_normal((2, 4, 6, 8), np.float32)
     network = network() if isinstance(network, type) else network
     spec = [paddle.static.InputSpec([None, 4, 6, 8], name="x")]
     static = paddle.jit.to_static(network, input_spec=spec, full_graph=True)
-    paddle.jit.save(static, str(tmp_path / "model" / "inference"))
+    paddle.jit.save(static, str(folder / "inference"))
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_operations(accel, tmp_path, rng, network):
+    x = rng.standard_normal((2, 4, 6, 8), np.float32)
+    export(network, tmp_path / "model")
     expected = [
         output.numpy() for output in paddle.jit.load(str(tmp_path / "model" / "inference"))(x)
     ]
@@ -195,6 +201,14 @@ def test_latex_ocr(accel, tmp_path):
         actual = accel.run(folder, feed, "--greedy")
         assert_snr(greedy.run(parameters, feed), actual, 70)
         assert actual[1].shape == (1, steps + 1)
+
+
+def test_a_program_that_an_editor_saved(accel, tmp_path):
+    export(detection, tmp_path)
+    path = tmp_path / "inference.json"
+    before = accel.inspect(path)
+    path.write_text(json.dumps(json.loads(path.read_text()), indent=2), "utf-8-sig", newline="\r\n")
+    assert accel.inspect(path) == before
 
 
 def test_damaged_model(accel, tmp_path):
