@@ -137,28 +137,26 @@ void perm_channels_first(int *perm, int rank)
 
 bool op_is_channels_last(enum op op)
 {
-	static const char *const names[] = {
-		"AveragePool",
-		"BatchNormalization",
-		"Conv",
-		"ConvInteger",
-		"ConvTranspose",
-		"DepthToSpace",
-		"GlobalAveragePool",
-		"GlobalLpPool",
-		"GlobalMaxPool",
-		"GroupNormalization",
-		"InstanceNormalization",
-		"LpPool",
-		"LRN",
-		"MaxPool",
-		"SpaceToDepth",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (strcmp(op_info(op)->name, names[i]) == 0)
-			return true;
-	return false;
+	switch (op) {
+	case OP_AVERAGE_POOL:
+	case OP_BATCH_NORMALIZATION:
+	case OP_CONV:
+	case OP_CONV_INTEGER:
+	case OP_CONV_TRANSPOSE:
+	case OP_DEPTH_TO_SPACE:
+	case OP_GLOBAL_AVERAGE_POOL:
+	case OP_GLOBAL_LP_POOL:
+	case OP_GLOBAL_MAX_POOL:
+	case OP_GROUP_NORMALIZATION:
+	case OP_INSTANCE_NORMALIZATION:
+	case OP_LP_POOL:
+	case OP_LRN:
+	case OP_MAX_POOL:
+	case OP_SPACE_TO_DEPTH:
+		return true;
+	default:
+		return false;
+	}
 }
 
 struct tensor *node_detach_output(struct graph *graph, struct node *node, int index,

@@ -95,45 +95,6 @@ int infer_from_device(struct node *node, struct error *error)
 	return set_output(node, DTYPE_FLOAT32, &shape, error);
 }
 
-/* Widens `shape` to hold `other`, leaving out the last `skip` axes of both. */
-static int broadcast(const struct node *node, struct shape *shape, const struct shape *other,
-		     int skip, struct error *error)
-{
-	struct shape wide = shape->rank >= other->rank ? *shape : *other;
-
-	if (shape->rank == UNKNOWN || other->rank == UNKNOWN) {
-		shape->rank = UNKNOWN;
-		return 0;
-	}
-	for (int back = 1; back <= shape->rank && back <= other->rank; back++) {
-		int64_t a = shape->dims[shape->rank - back], b = other->dims[other->rank - back];
-
-		if (back > skip && a != 1 && b != 1 && dims_differ(a, b))
-			return node_invalid(node, error, "the shapes %s and %s do not broadcast",
-					    shape_format(shape).text, shape_format(other).text);
-		if (back > skip && (a == 1 || (a == UNKNOWN && b != 1)))
-			a = b;
-		wide.dims[wide.rank - back] = a;
-	}
-	*shape = wide;
-	return 0;
-}
-
-static int check_addend(const struct node *node, const struct shape *shape, struct error *error)
-{
-	const struct tensor *addend = node_input(node, Q_ADDEND);
-	struct shape wide = *shape;
-
-	if (!addend)
-		return 0;
-	TRY(check_activation(node, Q_ADDEND, error));
-	TRY(broadcast(node, &wide, &addend->shape, 0, error));
-	if (shape_is_known(shape) && shape_is_known(&wide) && !shape_equal(&wide, shape))
-		return node_invalid(node, error, "the addend, %s, is larger than the output, %s",
-				    shape_format(&addend->shape).text, shape_format(shape).text);
-	return 0;
-}
-
 /* What all Q operators share: the output stage's inputs and attributes. */
 static int finish(struct node *node, const struct shape *shape, struct error *error)
 {
@@ -155,7 +116,9 @@ static int finish(struct node *node, const struct shape *shape, struct error *er
 		      shape_elements(&table->shape) != ODPU_TABLE_ENTRIES))
 		return node_invalid(node, error, "the table must have %d int16 entries",
 				    ODPU_TABLE_ENTRIES);
-	TRY(check_addend(node, shape, error));
+	if (node_input(node, Q_ADDEND))
+		TRY(check_activation(node, Q_ADDEND, error));
+	TRY(check_broadcasts_to(node, Q_ADDEND, shape, error));
 	return set_output(node, to, shape, error);
 }
 
@@ -221,18 +184,23 @@ int infer_q_conv(struct node *node, struct error *error)
 static int multiply(const struct node *node, struct shape *shape, int index, bool transposed,
 		    struct error *error)
 {
-	const struct shape *b;
+	struct shape b;
+	int64_t columns;
 
 	TRY(check_as_weights(node, index, error));
-	b = &node->inputs[index]->shape;
-	if (shape->rank != UNKNOWN && b->rank != UNKNOWN &&
-	    (shape->rank < 2 || b->rank < 2 ||
-	     dims_differ(last_dim(shape), b->dims[b->rank - 2 + transposed])))
+	b = node->inputs[index]->shape;
+	if (shape->rank == UNKNOWN || b.rank == UNKNOWN) {
+		shape->rank = UNKNOWN;
+		return 0;
+	}
+	if (shape->rank < 2 || b.rank < 2 ||
+	    dims_differ(last_dim(shape), b.dims[b.rank - 2 + transposed]))
 		return node_invalid(node, error, "the matrices %s and %s cannot be multiplied",
-				    shape_format(shape).text, shape_format(b).text);
-	TRY(broadcast(node, shape, b, 2, error));
-	if (shape->rank != UNKNOWN)
-		shape->dims[shape->rank - 1] = b->dims[b->rank - 1 - transposed];
+				    shape_format(shape).text, shape_format(&b).text);
+	columns = b.dims[b.rank - 1 - transposed];
+	b.dims[b.rank - 2] = b.dims[b.rank - 1] = 1;
+	TRY(broadcast_shapes(node, shape, &b, error));
+	shape->dims[shape->rank - 1] = columns;
 	return 0;
 }
 
@@ -304,10 +272,10 @@ int infer_q_element(struct node *node, struct error *error)
 				    attr_string(node, "function", ""));
 	if (function != ODPU_MAP_COPY) {
 		TRY(check_activation(node, Q_OPERAND, error));
-		TRY(broadcast(node, &shape, &node->inputs[Q_OPERAND]->shape, 0, error));
+		TRY(broadcast_shapes(node, &shape, &node->inputs[Q_OPERAND]->shape, error));
 	}
 	if (addend)
-		TRY(broadcast(node, &shape, &addend->shape, 0, error));
+		TRY(broadcast_shapes(node, &shape, &addend->shape, error));
 	return finish(node, &shape, error);
 }
 

@@ -99,7 +99,7 @@ static const char *join_strings(struct importer *importer, const ProtobufCBinary
 static bool names_a_type(const char *name)
 {
 	return strcmp(name, "to") == 0 || strcmp(name, "dtype") == 0 ||
-	       strcmp(name, "output_dtype") == 0 || strcmp(name, "output_datatype") == 0;
+	       strcmp(name, "output_dtype") == 0;
 }
 
 static int add_attribute(struct scope *scope, struct node *node, const char *name,

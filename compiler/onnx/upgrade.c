@@ -74,16 +74,6 @@ static int upgrade_top_k(struct scope *scope, struct node *node)
 	return 0;
 }
 
-static int upgrade_dft(struct scope *scope, struct node *node)
-{
-	struct builder b = builder_before(scope->graph, node);
-
-	put_input(scope->graph, node, 2,
-		  build_scalar(&b, DTYPE_INT64, (double)attr_int(node, "axis", 1)));
-	attr_remove(node, "axis");
-	return 0;
-}
-
 /* "bilinear" and "bicubic" lost their prefix. */
 static int upgrade_mode(struct scope *scope, struct node *node)
 {
@@ -258,7 +248,6 @@ const struct rewrite onnx_upgrades[] = {
 	{ "BitCast", 0, NULL, 1, refuse_widened_bits },
 	{ "CastLike", 0, "Cast", 2, expand_cast_like },
 	{ "Clip", 11, NULL, 1, upgrade_clip },
-	{ "DFT", 20, NULL, 1, upgrade_dft },
 	{ "Dropout", 0, "Identity", 1, expand_dropout },
 	{ "GridSample", 20, NULL, 2, upgrade_mode },
 	{ "GroupNormalization", 21, NULL, 3, upgrade_group_normalization },

@@ -437,10 +437,9 @@ static bool size_may_vary(const struct node *node)
 		return !input_is_known(node, 1) || !input_is_known(node, 2);
 	if (node->op == OP_GEMM || node_is_elementwise(node) || node_is_reduction(node))
 		return false;
-	return op_info(node->op)->device == DEVICE_NONE && node->op != OP_SOFTMAX &&
-	       node->op != OP_QUANTIZE_LINEAR && node->op != OP_DEQUANTIZE_LINEAR &&
-	       node->op != OP_CONSTANT_OF_SHAPE && node->op != OP_LSTM &&
-	       !strstr(op_info(node->op)->name, "Normalization");
+	return op_info(node->op)->device == DEVICE_NONE && node->op != OP_QUANTIZE_LINEAR &&
+	       node->op != OP_DEQUANTIZE_LINEAR && node->op != OP_CONSTANT_OF_SHAPE &&
+	       node->op != OP_LSTM && node->op != OP_LP_NORMALIZATION;
 }
 
 void facts_derive(struct fact_table *table, const struct node *node)

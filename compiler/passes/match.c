@@ -53,10 +53,7 @@ bool node_has_subgraph(const struct node *node)
 
 bool node_is_random(const struct node *node)
 {
-	const char *name = op_info(node->op)->name;
-
-	return strncmp(name, "Random", 6) == 0 || strcmp(name, "Multinomial") == 0 ||
-	       strcmp(name, "Bernoulli") == 0;
+	return node->op == OP_MULTINOMIAL;
 }
 
 bool node_is_elementwise(const struct node *node)

@@ -107,8 +107,7 @@ void estimate_cycles(const struct trial *trial, struct candidates *candidates)
 	candidates->cycles = 0;
 	for (int i = 0; i < candidates->count; i++)
 		candidates->items[i].cycles = 1;
-	for_each_layer(layer, trial->plan)
-	{
+	for_each_layer(layer, trial->plan) {
 		const struct tensor *tensors[LAYER_MAX_READS + 1] = { layer->output };
 
 		if (layer->kind == LAYER_MOVE)

@@ -269,7 +269,8 @@ static int emit(struct emitter *emitter, struct error *error)
 {
 	const struct plan *plan = emitter->plan;
 
-	for_each_tensor(tensor, emitter->graph) tensor->quant = (struct quant){ 0 };
+	for_each_tensor(tensor, emitter->graph)
+		tensor->quant = (struct quant){ 0 };
 	for_each_node(node, emitter->graph)
 		emitter->nodes[node->id] = node;
 	for_each_node(node, plan->graph) {

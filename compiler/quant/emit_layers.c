@@ -171,7 +171,7 @@ static struct node *add_product(struct emitter *emitter, const struct layer *lay
 	const struct statistics *scores;
 
 	*unit = format_scale(format_of(emitter, layer->operand), 0);
-	if (attr_int(layer->first, "transB", 0) != unswap_operand(emitter, layer, operand))
+	if ((attr_int(layer->first, "transB", 0) != 0) != unswap_operand(emitter, layer, operand))
 		attr_set_int(emitter->graph, node, "transpose_b", 1);
 	if (!values)
 		return node;

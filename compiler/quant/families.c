@@ -211,9 +211,9 @@ static bool is_source(const struct plan *plan, const struct tensor *tensor)
 /* Sixteen bits cost next to nothing in a family that no layer computes with, or only constants. */
 static void widen_idle_families(struct plan *plan)
 {
-	for_each_tensor(tensor, plan->graph) family_of(plan, tensor)->wide = true;
-	for_each_layer(layer, plan)
-	{
+	for_each_tensor(tensor, plan->graph)
+		family_of(plan, tensor)->wide = true;
+	for_each_layer(layer, plan) {
 		const struct tensor *reads[LAYER_MAX_READS];
 
 		for (int i = layer_reads(layer, reads); i--;)
@@ -230,8 +230,7 @@ int form_families(struct plan *plan, struct error *error)
 {
 	struct ties ties = { plan, forest_create(&plan->arena, (int)plan->graph->tensors.count) };
 
-	for_each_tensor(tensor, plan->graph)
-	{
+	for_each_tensor(tensor, plan->graph) {
 		struct activation *activation = activation_of(plan, tensor);
 
 		if (!activation->on_device)
@@ -245,9 +244,10 @@ int form_families(struct plan *plan, struct error *error)
 	plan->slots = forest_create(&plan->arena, plan->slot_count);
 	if (!ties.families || !plan->slots)
 		return fail_no_memory(error);
-	for_each_layer(layer, plan) tie_layer(&ties, layer);
-	for_each_tensor(tensor, plan->graph) activation_of(plan, tensor)->family =
-		forest_root(ties.families, tensor->id);
+	for_each_layer(layer, plan)
+		tie_layer(&ties, layer);
+	for_each_tensor(tensor, plan->graph)
+		activation_of(plan, tensor)->family = forest_root(ties.families, tensor->id);
 	widen_idle_families(plan);
 	return 0;
 }

@@ -159,16 +159,15 @@ static bool choose(struct chooser *chooser)
 		arena_alloc(&chooser->arena, plan->graph->tensors.count, sizeof(double *));
 	if (chooser->arena.failed)
 		return false;
-	for_each_tensor(tensor, plan->graph) for (int side = 0;
-						  activation_of(plan, tensor)->is_source &&
-						  side < SIDE_COUNT;
-						  side++) gather_side(chooser, tensor, side, reach);
-	for_each_tensor(tensor,
-			plan->graph) if (activation_of(plan, tensor)->is_source &&
-					 !family_of(plan, tensor)->wide &&
-					 !add_zero_point_costs(chooser, tensor)) return false;
 	for_each_tensor(tensor, plan->graph)
-	{
+		for (int side = 0; activation_of(plan, tensor)->is_source && side < SIDE_COUNT;
+		     side++)
+			gather_side(chooser, tensor, side, reach);
+	for_each_tensor(tensor, plan->graph)
+		if (activation_of(plan, tensor)->is_source && !family_of(plan, tensor)->wide &&
+		    !add_zero_point_costs(chooser, tensor))
+			return false;
+	for_each_tensor(tensor, plan->graph) {
 		const struct activation *activation = activation_of(plan, tensor);
 
 		if (activation->on_device && !activation->has_own_format &&

@@ -119,7 +119,9 @@ int weigh_channels(struct plan *plan, struct error *error)
 	plan->importance = arena_alloc(&plan->arena, plan->slot_count, sizeof(*plan->importance));
 	if (!plan->importance)
 		return fail_no_memory(error);
-	for_each_tensor(tensor, plan->graph) if (leaves_device(tensor)) seed(plan, tensor);
+	for_each_tensor(tensor, plan->graph)
+		if (leaves_device(tensor))
+			seed(plan, tensor);
 	for (struct node *node = plan->graph->last; node; node = node->prev) {
 		const struct layer *layer = plan->layer_of[node->id];
 		double *inputs;

@@ -194,8 +194,7 @@ static double layer_reach(const struct plan *plan, const struct layer *layer)
  */
 static void bound_missing_formats(struct plan *plan)
 {
-	for_each_layer(layer, plan)
-	{
+	for_each_layer(layer, plan) {
 		const struct activation *input = activation_of(plan, layer->input);
 		struct activation *output = activation_of(plan, layer->output);
 		bool multiplies = layer->kind == LAYER_FILTER || layer->operand;

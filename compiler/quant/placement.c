@@ -59,21 +59,28 @@ void send_to_cpu(struct plan *plan, struct node *node, const char *reason)
 /* Whether the values of this input can decide the shape of an output. */
 static bool shapes_outputs(const struct node *node, int index)
 {
-	static const char *const names[] = { "NonZero",		"Unique", "Compress",
-					     "ConstantOfShape", "Range",  "NonMaxSuppression",
-					     "MulticlassNms" };
-	const char *name = op_info(node->op)->name;
-
-	for (const struct attr *attr = node->attrs; attr; attr = attr->next)
-		if (attr->kind == ATTR_GRAPH)
-			return index == 0 || strcmp(name, "If") != 0;
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (strcmp(name, names[i]) == 0)
-			return true;
-	if (strcmp(name, "TopK") == 0)
-		return index > 0;
-	return op_info(node->op)->device == DEVICE_MOVE && node->op != OP_GATHER &&
-	       index >= data_input_count(node);
+	switch (node->op) {
+	case OP_COMPRESS:
+	case OP_CONSTANT_OF_SHAPE:
+	case OP_LOOP:
+	case OP_MULTICLASS_NMS:
+	case OP_NON_MAX_SUPPRESSION:
+	case OP_NON_ZERO:
+	case OP_RANGE:
+	case OP_UNIQUE:
+		return true;
+	case OP_IF:
+		return index == 0;
+	case OP_AFFINE_GRID:
+	case OP_ONE_HOT:
+	case OP_TOP_K:
+		return index == 1;
+	case OP_MAX_UNPOOL:
+		return index == 2;
+	default:
+		return op_info(node->op)->device == DEVICE_MOVE && node->op != OP_GATHER &&
+		       index >= data_input_count(node);
+	}
 }
 
 static enum flow node_flow(const struct plan *plan, const struct node *node)
@@ -346,8 +353,7 @@ int place_nodes(struct plan *plan, struct error *error)
 {
 	bool cpu_computes = false;
 
-	for_each_tensor(tensor, plan->graph)
-	{
+	for_each_tensor(tensor, plan->graph) {
 		int64_t channels = last_dim(tensor);
 
 		*activation_of(plan, tensor) = (struct activation){

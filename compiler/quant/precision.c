@@ -53,8 +53,7 @@ static int list_candidates(struct plan *plan, struct candidates *candidates, str
 	candidates->of_table = arena_alloc(&plan->arena, nodes, sizeof(struct candidate *));
 	if (plan->arena.failed)
 		return fail_no_memory(error);
-	for_each_tensor(tensor, plan->graph)
-	{
+	for_each_tensor(tensor, plan->graph) {
 		struct activation *family = family_of(plan, tensor);
 
 		if (activation_of(plan, tensor)->is_source && !family->wide &&
@@ -62,8 +61,7 @@ static int list_candidates(struct plan *plan, struct candidates *candidates, str
 			candidates->of_family[family->family] =
 				add_candidate(candidates, &family->wide);
 	}
-	for_each_layer(layer, plan)
-	{
+	for_each_layer(layer, plan) {
 		if (layer->kind == LAYER_FILTER && !layer->filter.tensor->quant.count)
 			candidates->of_weights[layer->first->id] =
 				add_candidate(candidates, &layer->filter.wide);

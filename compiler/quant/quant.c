@@ -26,8 +26,7 @@ static void refuse_overflows(struct plan *plan)
 {
 	static const char reason[] = "it meets infinities, NaNs or values too large for integers";
 
-	for_each_tensor(tensor, plan->graph)
-	{
+	for_each_tensor(tensor, plan->graph) {
 		const struct statistics *statistics = activation_of(plan, tensor)->statistics;
 
 		if (!statistics || !statistics->overflowed)
@@ -69,7 +68,8 @@ static int attempt(struct plan *plan, const struct calibration *calibration, str
 	if (plan->stale)
 		return 0;
 	/* Without samples there is no telling whether 8 bits would do. */
-	for_each_layer(layer, plan) layer->filter.wide = !calibration;
+	for_each_layer(layer, plan)
+		layer->filter.wide = !calibration;
 	TRY(weigh_channels(plan, error));
 	return choose_precision(&trial, result, error);
 }

@@ -186,8 +186,7 @@ static bool find_places(struct prober *prober, const struct candidates *candidat
 	prober->watched = arena_alloc(&prober->arena, tensors, sizeof(bool));
 	if (prober->arena.failed)
 		return false;
-	for_each_layer(layer, plan)
-	{
+	for_each_layer(layer, plan) {
 		if (!candidates->of_weights[layer->first->id] || layer->filter.wide)
 			continue;
 		add_weights(prober, layer, candidates->of_weights[layer->first->id]);
@@ -206,9 +205,9 @@ static int affordable_runs(const struct trial *trial)
 {
 	double work = 1;
 
-	for_each_layer(layer, trial->plan) work +=
-		layer_macs(trial, layer) +
-		ELEMENT_WORK * (double)trial->elements[layer->output->id];
+	for_each_layer(layer, trial->plan)
+		work += layer_macs(trial, layer) +
+			ELEMENT_WORK * (double)trial->elements[layer->output->id];
 	return (int)fmin(fmax(WORK_BUDGET / work, LEAST_RUNS), MOST_RUNS);
 }
 

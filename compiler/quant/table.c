@@ -301,8 +301,7 @@ static int make_table(struct plan *plan, struct layer *layer, struct error *erro
 
 int make_tables(struct plan *plan, struct error *error)
 {
-	for_each_layer(layer, plan)
-	{
+	for_each_layer(layer, plan) {
 		if (!layer->needs_table)
 			continue;
 		layer->table = arena_alloc(&plan->arena, 1, sizeof(*layer->table));

@@ -113,8 +113,7 @@ static void attach_gauges(struct session *session, bool *seen)
 {
 	struct graph *graph = session->graph;
 
-	for_each_gauge(gauge, session->trial)
-	{
+	for_each_gauge(gauge, session->trial) {
 		struct tensor *tensor = graph->tensors.items[gauge->tensor_id];
 
 		if (!tensor)
@@ -223,12 +222,12 @@ int session_measure(struct session *session, int samples, observer_fn disturb, v
 	struct trial *trial = session->trial;
 	struct pass pass = { session, 0, disturb, user };
 
-	for_each_gauge(gauge, trial) gauge->noise = 0;
+	for_each_gauge(gauge, trial)
+		gauge->noise = 0;
 	for (; pass.held < samples; pass.held++)
 		TRY(run_held(session, &pass, error));
 	*distortion = (struct distortion){ 0 };
-	for_each_gauge(gauge, trial)
-	{
+	for_each_gauge(gauge, trial) {
 		/* Noise as strong as the signal is as bad as it gets; so is a NaN. */
 		double ratio =
 			gauge->signal > 0
@@ -276,18 +275,17 @@ static void watch(struct plan *plan, const struct tensor *tensor, bool *watched)
 
 void measure_constants(struct plan *plan)
 {
-	for_each_tensor(tensor,
-			plan->graph) if (tensor->data && activation_of(plan, tensor)->on_device)
-		watch(plan, tensor, NULL);
+	for_each_tensor(tensor, plan->graph)
+		if (tensor->data && activation_of(plan, tensor)->on_device)
+			watch(plan, tensor, NULL);
 }
 
 static void choose_watched(struct plan *plan, bool *watched)
 {
-	for_each_tensor(tensor, plan->graph) if (activation_of(plan, tensor)->is_source ||
-						 leaves_device(tensor))
-		watch(plan, tensor, watched);
-	for_each_layer(layer, plan)
-	{
+	for_each_tensor(tensor, plan->graph)
+		if (activation_of(plan, tensor)->is_source || leaves_device(tensor))
+			watch(plan, tensor, watched);
+	for_each_layer(layer, plan) {
 		if (layer->kind == LAYER_MOVE)
 			continue;
 		/* For their sizes alone. */
@@ -322,8 +320,8 @@ static int hold(struct trial *trial, int index, const struct value *inputs, int6
 		held[i] = copy_value(&plan->arena, inputs[i]);
 		*bytes += (int64_t)value_bytes(&inputs[i]);
 	}
-	for_each_gauge(gauge, trial) *bytes +=
-		trial->elements[gauge->tensor_id] * (int64_t)sizeof(float);
+	for_each_gauge(gauge, trial)
+		*bytes += trial->elements[gauge->tensor_id] * (int64_t)sizeof(float);
 	trial->inputs[trial->sample_count] = held;
 	return trial->sample_count++;
 }
@@ -343,7 +341,8 @@ static int run_samples(struct session *session, struct value *inputs, struct err
 		TRY(trial->plan->evaluator->run(session->evaluation, inputs, record, &pass, error));
 		report_progress(trial, "calibrating", index + 1, calibration->count);
 	}
-	for_each_gauge(gauge, trial) gauge->signal /= trial->sample_count;
+	for_each_gauge(gauge, trial)
+		gauge->signal /= trial->sample_count;
 	return 0;
 }
 
@@ -379,8 +378,7 @@ static int measure_unseen(struct trial *trial, struct error *error)
 
 	if (!graph)
 		return fail_no_memory(error);
-	for_each_tensor(tensor, graph)
-	{
+	for_each_tensor(tensor, graph) {
 		const struct statistics *statistics =
 			activation_of(trial->plan, tensor)->statistics;
 
