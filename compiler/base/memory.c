@@ -9,7 +9,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef FUZZING /* A chunk for each allocation, so that AddressSanitizer sees where it ends. */
+#define CHUNK_BYTES ((size_t)0)
+#define GRANULE ((size_t)1)
+#else
 #define CHUNK_BYTES ((size_t)32 * 1024)
+#define GRANULE alignof(max_align_t)
+#endif
 
 struct arena_chunk {
 	struct arena_chunk *next;
@@ -42,7 +48,7 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
 		arena->failed = true;
 		return NULL;
 	}
-	bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+	bytes = (bytes + GRANULE - 1) & ~(GRANULE - 1);
 	if (!chunk || chunk->size - chunk->used < bytes)
 		chunk = add_chunk(arena, bytes);
 	if (!chunk) {

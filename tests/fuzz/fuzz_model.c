@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* An ONNX, Paddle or compiled model: opened, inspected, run on small inputs, and compiled. */
+/*
+ * An ONNX, Paddle or compiled model: opened, inspected, run on small inputs, and compiled.
+ * A Paddle program may be followed by a zero byte and its parameter file.
+ */
 #include <accel.h>
 #include <elf.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "compiler/file/format.h"
+#include "compiler/paddle/paddle.h"
 #include "tests/fuzz/fuzz.h"
 
 #define OPEN_DIMENSION 4
@@ -15,6 +20,10 @@
 /* Larger models are valid too, but slow. */
 #define MOST_INPUT_BYTES (1 << 16)
 #define MOST_MACS 1e7
+
+struct path {
+	char text[PATH_MAX];
+};
 
 static accel_status set_inputs(void *model, int index, accel_session *session, accel_error *error)
 {
@@ -74,6 +83,16 @@ static bool runs(accel_model *model)
 	return ran;
 }
 
+static struct path temporary(const char *suffix)
+{
+	const char *folder = getenv("TMPDIR");
+	struct path path;
+
+	snprintf(path.text, sizeof(path.text), "%s/accel-fuzz-%d.%s", folder ? folder : P_tmpdir,
+		 (int)getpid(), suffix);
+	return path;
+}
+
 static void compile_and_run(accel_model *model, const accel_model_options *model_options)
 {
 	accel_samples samples = {
@@ -81,18 +100,17 @@ static void compile_and_run(accel_model *model, const accel_model_options *model
 	};
 	accel_compile_options options = { .size = sizeof(options), .calibration = &samples };
 	accel_model *compiled = NULL;
+	struct path path = temporary("accel");
 	accel_error error;
-	char path[64];
 
-	snprintf(path, sizeof(path), P_tmpdir "/accel-fuzz-%d", (int)getpid());
-	if (accel_compile(model, &options, path, NULL))
+	if (accel_compile(model, &options, path.text, NULL))
 		return;
 	/* What we wrote, we must be able to read. */
-	if (accel_model_open(path, model_options, &compiled, &error) == ACCEL_INVALID_MODEL) {
+	if (accel_model_open(path.text, model_options, &compiled, &error) == ACCEL_INVALID_MODEL) {
 		fprintf(stderr, "%s\n", error.message);
 		abort();
 	}
-	unlink(path);
+	unlink(path.text);
 	if (compiled)
 		runs(compiled);
 	accel_model_close(compiled);
@@ -112,6 +130,31 @@ static bool seal(struct blob *file)
 	return true;
 }
 
+static void write_file(const char *path, const uint8_t *start, const uint8_t *end)
+{
+	FILE *file = fopen(path, "wb");
+
+	if (!file || fwrite(start, 1, end - start, file) != (size_t)(end - start) || fclose(file))
+		abort();
+}
+
+static accel_status open_model(const struct blob *file, const accel_model_options *options,
+			       accel_model **model)
+{
+	struct path program = temporary("json"), parameters = temporary("pdiparams");
+	const uint8_t *zero = memchr(file->data, 0, file->size);
+	accel_status status;
+
+	if (!zero || !paddle_detect(file))
+		return accel_model_open_memory(file->data, file->size, options, model, NULL);
+	write_file(program.text, file->data, zero);
+	write_file(parameters.text, zero + 1, file->data + file->size);
+	status = accel_model_open(program.text, options, model, NULL);
+	unlink(program.text);
+	unlink(parameters.text);
+	return status;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	accel_model_options options = { .size = sizeof(options), .threads = 1 };
@@ -123,8 +166,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	memcpy(file->data, data, size);
 	is_compiled = seal(file);
-	if (!accel_model_open_memory(file->data, size, &options, &model, NULL) && runs(model) &&
-	    !is_compiled)
+	if (!open_model(file, &options, &model) && runs(model) && !is_compiled)
 		compile_and_run(model, &options);
 	accel_model_close(model);
 	blob_unref(file);

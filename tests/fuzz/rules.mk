@@ -3,6 +3,8 @@
 FUZZERS ?= files model device
 FUZZ_SECONDS ?= 1200
 FUZZ_BUILD := $(BUILD)/fuzz
+# The small models that these tests write are seeds too.
+FUZZ_SEED_TESTS := tests/frontend tests/runtime/test_control_flow.py tests/accuracy/test_layers.py
 # What calls a fuzzer's entry point: our replay of regressions, unless this is libFuzzer's build.
 FUZZ_MAIN ?= $(call objects,tests/fuzz/replay.c)
 
@@ -15,6 +17,10 @@ $(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(FUZZ_MAIN) $(TEST_SUPP
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $(FUZZ_LDFLAGS) $^ $(LIB_LIBS) -lcmocka -o $@
 
+ifeq ($(FUZZ_MAIN),)
+$(BUILD)/tests/fuzz_model: $(call objects,tests/fuzz/mutate_model.c)
+endif
+
 test-programs: $(FUZZERS:%=$(BUILD)/tests/fuzz_%)
 
 .PHONY: fuzz
@@ -23,14 +29,19 @@ fuzz:
 	@$(SETUP) build test fuzz
 	@$(MAKE) $(PARALLEL) --silent all
 	@$(MAKE) $(PARALLEL) --silent BUILD=$(FUZZ_BUILD) CC=clang FUZZ_MAIN= \
-		CFLAGS='-O1 -g1 -Wno-pass-failed' \
+		CFLAGS='-O1 -g1 -Wno-pass-failed -DFUZZING' \
 		SANITIZE=fuzzer-no-link,address,undefined FUZZ_LDFLAGS=-fsanitize=fuzzer \
 		$(FUZZERS:%=$(FUZZ_BUILD)/tests/fuzz_%)
 	ACCEL_BUILD=$(BUILD) $(PYTHON) -m tests.fuzz.seeds $(FUZZ_BUILD)/corpus
+	ACCEL_BUILD=$(BUILD) $(PYTHON) -m pytest --quiet -m 'not slow' $(FUZZ_SEED_TESTS) \
+		--basetemp $(FUZZ_BUILD)/tested
+	find $(FUZZ_BUILD)/tested -name '*.onnx' -size -16k \
+		-exec cp --backup=numbered -t $(FUZZ_BUILD)/corpus/model {} +
 	@mkdir -p $(FUZZ_BUILD)/findings
 	for name in $(FUZZERS); do \
 		ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=512 \
-		$(FUZZ_BUILD)/tests/fuzz_$$name $(FUZZ_BUILD)/corpus/$$name -max_len=16384 \
+		$(FUZZ_BUILD)/tests/fuzz_$$name $(FUZZ_BUILD)/corpus/$$name -max_len=24576 \
 			-max_total_time=$(FUZZ_SECONDS) -timeout=60 -malloc_limit_mb=2000000000 \
-			-rss_limit_mb=4096 -artifact_prefix=$(FUZZ_BUILD)/findings/$$name- || exit; \
+			-rss_limit_mb=4096 -close_fd_mask=2 \
+			-artifact_prefix=$(FUZZ_BUILD)/findings/$$name- || exit; \
 	done

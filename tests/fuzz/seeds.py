@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Writes the valid inputs that the fuzzers start from, in a folder for each."""
 
+import contextlib
 import io
 import json
 import sys
@@ -16,6 +17,7 @@ from PIL import Image
 
 from tests.support.command import Accel
 from tools.models.builder import GraphBuilder
+from tools.models.paddle_program import Json
 
 MOST_BYTES = 4096
 TEXTS = [
@@ -95,6 +97,64 @@ def node_tests() -> Iterator[bytes]:
             yield case.model.SerializeToString()
 
 
+def compiled(models: list[Path]) -> Iterator[bytes]:
+    """One small file for each operator, so that changes meet its graph and not its weights."""
+    seen = set()
+    with tempfile.TemporaryDirectory() as folder:
+        accel = Accel(Path(folder))
+        for path in models:
+            graph = onnx.load(path).graph
+            kind = tuple(node.op_type for node in graph.node)
+            if len(graph.input) != 1 or len(kind) != 1 or kind in seen:
+                continue
+            port = graph.input[0].type.tensor_type
+            if port.elem_type == onnx.TensorProto.FLOAT:
+                x = np.full([dim.dim_value for dim in port.shape.dim], 0.5, np.float32)
+                with contextlib.suppress(AssertionError):
+                    yield accel.compile(path.resolve(), {graph.input[0].name: x}).read_bytes()
+                    seen.add(kind)
+
+
+def values_read(operation: Json) -> set[int]:
+    blocks = [region["blocks"][0] for region in operation.get("regions", [])]
+    inner = [values_read(each) for block in blocks for each in block["ops"]]
+    return {value["%"] for value in operation.get("I", [])}.union(*inner)
+
+
+def needed_for(fetch: Json, operations: list[Json]) -> list[Json]:
+    """Every parameter stays, since the parameter file has them all."""
+    kept, needed = [fetch], values_read(fetch)
+    for operation in reversed(operations):
+        if operation["#"] == "p" or needed & {value["%"] for value in operation["O"]}:
+            kept.insert(0, operation)
+            needed |= values_read(operation)
+    return kept
+
+
+def without_remarks(item: Json) -> Json:
+    """Drops what only training and debugging read, which is most of a program."""
+    if "A" in item and item["#"] != "p":
+        item["A"] = [each for each in item["A"] if each["N"] != "struct_name"]
+    return {key: value for key, value in item.items() if key not in ("OA", "DA", "QA")}
+
+
+def paddle_programs() -> Iterator[bytes]:
+    """One for each output of the networks that the importer is tested on."""
+    from tests.frontend.test_paddle import NETWORKS, export
+
+    for each in NETWORKS:
+        with tempfile.TemporaryDirectory() as folder:
+            export(each, Path(folder))
+            text = Path(folder, "inference.json").read_text()
+            parameters = b"".join(path.read_bytes() for path in Path(folder).glob("*.pdiparams"))
+        program = json.loads(text, object_hook=without_remarks)
+        block = program["program"]["regions"][0]["blocks"][0]
+        operations = block["ops"]
+        for fetch in (operation for operation in operations if operation["#"] == "1.fetch"):
+            block["ops"] = needed_for(fetch, operations)
+            yield json.dumps(program, separators=(",", ":")).encode() + b"\0" + parameters
+
+
 def write(folder: Path, seeds: Iterator[bytes], prefix: str = "seed") -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     paths = []
@@ -113,4 +173,7 @@ SEEDS = {"files": files, "model": network_files, "device": streams}
 if __name__ == "__main__":
     for name, seeds in SEEDS.items():
         write(Path(sys.argv[1], name), seeds())
-    write(Path(sys.argv[1], "model"), node_tests(), "node")
+    corpus = Path(sys.argv[1], "model")
+    write(corpus, compiled(write(corpus, node_tests(), "node")), "compiled")
+    warnings.simplefilter("ignore")
+    write(corpus, paddle_programs(), "paddle")
