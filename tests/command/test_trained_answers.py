@@ -77,13 +77,12 @@ def is_among(box, others):
 
 
 def test_compiled_detector_finds_the_boxes_of_float(accel):
-    """A box just over the threshold may drop just under it, so the search goes a little lower."""
     options = ["--bgr", "--resize=letterbox", "--anchor=top-left", "--fill=114", "--boxes=yolox"]
     model, scenes = shared_path("models/yolox-nano.onnx"), photos("scenes")
     compiled = accel.compile(model, folder_of(accel, photos("imagenet")[::64]), *options)
     pairs = zip(
         boxes(accel, model, scenes, *options),
-        boxes(accel, compiled, scenes, "--threshold=0.4"),
+        boxes(accel, compiled, scenes),
         strict=True,
     )
     found = [is_among(box, ours) for wanted, ours in pairs for box in wanted]
