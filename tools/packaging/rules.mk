@@ -61,6 +61,32 @@ wheel:
 	ACCEL_BUILD=$(BUILD) $(PYTHON) -m pip wheel --quiet --no-deps --no-build-isolation \
 		--wheel-dir $(BUILD)/wheel .
 
+# Against Debian 12's libraries, which are unpacked in the build folder.
+CROSS_arm64 := aarch64-linux-gnu
+CROSS_armhf := arm-linux-gnueabihf
+CROSS_TARGETS := cross-arm64 cross-armhf
+cross_sysroot = $(abspath $(BUILD)/cross/$*/sysroot)
+cross_libs = $(addprefix $(cross_sysroot)/,lib/$(CROSS_$*) usr/lib/$(CROSS_$*))
+
+.PHONY: $(CROSS_TARGETS) cross-test
+
+$(BUILD)/cross/%/sysroot/.complete: tools/setup/packages/build
+	@$(SETUP) build guest-cross
+	tools/setup/debian.sh sysroot $* $(@D) $(filter-out libonnx-dev,$(shell grep -e '-dev$$' $<))
+	touch $@
+
+$(CROSS_TARGETS): cross-%: $(BUILD)/cross/%/sysroot/.complete
+	@$(MAKE) $(PARALLEL) --silent install BUILD=$(BUILD)/cross/$* DESTDIR=$(BUILD)/cross/$*/root \
+		CC='$(CROSS_$*)-gcc --sysroot=$(cross_sysroot)' AR=$(CROSS_$*)-ar \
+		LDFLAGS='$(foreach dir,$(cross_libs),-L$(dir) -Wl,-rpath-link,$(dir))'
+	@echo "Copy what is in $(BUILD)/cross/$*/root to the board's root."
+
+# It builds the library twice more, so `make test` leaves it out.
+cross-test: $(CROSS_TARGETS)
+	@$(SETUP) build test
+	@$(MAKE) $(PARALLEL) --silent all
+	ACCEL_BUILD=$(BUILD) $(PYTHON) -m pytest --quiet tests/install/cross.py
+
 # The page is committed, because a cross build cannot run the command to ask for its help.
 $(MAN_PAGE): tools/packaging/man-page.sh $(COMMAND)
 	@mkdir -p $(@D)
