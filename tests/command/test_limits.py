@@ -21,9 +21,13 @@ needs_plain_build = pytest.mark.slow
 
 
 def run_limited(folder, limit, amount, *words, **options):
+    def set_limits():
+        resource.setrlimit(limit, (amount, amount))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
     return subprocess.run(
         [BUILD / "bin/accel", *words],
-        preexec_fn=lambda: resource.setrlimit(limit, (amount, amount)),
+        preexec_fn=set_limits,
         capture_output=True,
         text=True,
         cwd=folder,
