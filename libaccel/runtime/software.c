@@ -171,11 +171,13 @@ static int submit(struct device_queue *base, const struct device_submission *sub
 	return 0;
 }
 
-static int run_next_job(struct software_queue *queue, struct error *error)
+static int run_next_job(struct software_queue *queue, int64_t deadline, struct error *error)
 {
 	const struct program_job *range = queue->pending.jobs++;
 	struct address_space space = { &queue->pending, base_shift(queue) };
-	struct sim_job job = { .bus = { map, &space }, .stream_bytes = range->bytes };
+	struct sim_job job = { .bus = { map, &space },
+			       .stream_bytes = range->bytes,
+			       .deadline = deadline == NO_DEADLINE ? 0 : deadline };
 	struct sim_result result;
 
 	for (uint64_t i = 0; i < ODPU_BASE_COUNT; i++)
@@ -185,19 +187,21 @@ static int run_next_job(struct software_queue *queue, struct error *error)
 	queue->pending.job_count = result.fault ? 0 : queue->pending.job_count - 1;
 	if (!result.fault)
 		return 0;
+	if (result.fault == ODPU_FAULT_STOPPED)
+		return fail(error, STATUS_TIMEOUT, "the run timed out");
 	return fail(error, STATUS_DEVICE, "%s: %s at offset 0x%x of the streams (detail 0x%llx)",
 		    queue->queue.device->name, isa_fault_text(result.fault),
 		    range->offset + result.offset, (unsigned long long)result.address);
 }
 
-/* The jobs run here, where the timeout is known. */
+/* The jobs run here, where the timeout is known. One from a damaged file could take days. */
 static int wait_for_queue(struct device_queue *base, int64_t timeout_ns, struct error *error)
 {
 	struct software_queue *queue = (struct software_queue *)base;
 	int64_t deadline = deadline_after(timeout_ns);
 
 	while (queue->pending.job_count) {
-		TRY(run_next_job(queue, error));
+		TRY(run_next_job(queue, deadline, error));
 		if (queue->pending.job_count && monotonic_ns() >= deadline)
 			return fail(error, STATUS_TIMEOUT, "the run timed out");
 	}

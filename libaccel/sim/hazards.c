@@ -43,13 +43,6 @@ void hazards_begin_job(struct hazards *hazards)
 	memset(&hazards->dispatch, 0, sizeof(hazards->dispatch));
 }
 
-static bool is_stopped(const struct hazards *hazards)
-{
-	struct sim_result ignored;
-
-	return sim_job_stopped(hazards->job, &ignored);
-}
-
 /* Looks for marks under the region's part of a window, leaving its own if asked to. */
 static bool visit(struct hazards *hazards, int64_t low, int64_t high, const struct region *region,
 		  bool mark)
@@ -65,7 +58,7 @@ static bool visit(struct hazards *hazards, int64_t low, int64_t high, const stru
 				int64_t start = max64(row, low),
 					end = min64(row + region->bytes, high);
 
-				if (is_stopped(hazards))
+				if (sim_job_must_stop(hazards->job))
 					return false;
 				if (start >= end)
 					continue;
@@ -85,7 +78,7 @@ static bool overlap(struct hazards *hazards, const struct region *a, const struc
 
 	if (a->space != b->space)
 		return false;
-	for (int64_t low = max64(a->start, b->start); low < end && !is_stopped(hazards);
+	for (int64_t low = max64(a->start, b->start); low < end && !sim_job_must_stop(hazards->job);
 	     low += WINDOW_BYTES) {
 		int64_t high = min64(low + WINDOW_BYTES, end);
 		bool twice;

@@ -25,6 +25,7 @@ struct sim_job {
 	uint32_t stream_bytes;
 	uint64_t bases[ODPU_BASE_COUNT];
 	const atomic_bool *stop; /* optional; once it is set, the job soon ends as stopped */
+	int64_t deadline; /* optional; the same, once CLOCK_MONOTONIC has these nanoseconds */
 };
 
 struct sim_result {
@@ -42,7 +43,15 @@ size_t sim_job_fetch(const struct sim_job *job, const struct odpu_config *config
 /* Copies from or to device memory. Returns false, with the fault set, if part is not mapped. */
 bool sim_job_copy(const struct sim_job *job, uint64_t address, uint8_t *chip, size_t bytes,
 		  bool write, struct sim_result *result);
-/* Sets the fault if it returns true. */
+bool sim_job_is_late(const struct sim_job *job);
+
+static inline bool sim_job_must_stop(const struct sim_job *job)
+{
+	return (job->stop && atomic_load_explicit(job->stop, memory_order_relaxed)) ||
+	       (job->deadline && sim_job_is_late(job));
+}
+
+/* The same, but sets the fault if it returns true. */
 bool sim_job_stopped(const struct sim_job *job, struct sim_result *result);
 
 #endif

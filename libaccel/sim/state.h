@@ -51,7 +51,7 @@ struct sim {
 
 static inline bool sim_stopping(const struct sim *sim)
 {
-	return sim->job->stop && atomic_load_explicit(sim->job->stop, memory_order_relaxed);
+	return sim_job_must_stop(sim->job);
 }
 
 /* Calls `lead` on one of the pool's threads, while the others stand by for sim_parallel(). */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "compiler/file/format.h"
+#include "compiler/isa/isa.h"
 #include "libaccel/runtime/session.h"
 #include "tests/support/model.h"
 #include "tests/support/test.h"
@@ -167,6 +168,23 @@ static void streams_of_another_instruction_set_are_generated_again(void **state)
 	free((void *)input.data);
 }
 
+static void a_timeout_ends_an_endless_stream(void **state)
+{
+	const struct odpu_insn endless = { ODPU_FILL, .bytes = 100000,
+					   .count = { UINT16_MAX, UINT16_MAX, UINT16_MAX } };
+	accel_session *session = open_session(PATH("compiled"), "sim");
+	struct program *program = &session->model->file.programs.items->program;
+	accel_tensor input = network_input(1, 12, 12, 0);
+	struct error error;
+
+	assert_ok(isa_encode(&endless, program->image.items + program->jobs.items->offset, &error),
+		  error);
+	assert_int_equal(accel_session_set_input(session, NULL, &input, NULL), ACCEL_OK);
+	assert_int_equal(accel_session_run(session, 100000000, NULL), ACCEL_TIMEOUT);
+	accel_session_destroy(session);
+	free((void *)input.data);
+}
+
 static int count_entries(const char *path)
 {
 	DIR *folder = opendir(path);
@@ -234,6 +252,7 @@ int main(void)
 		cmocka_unit_test(a_newer_file_names_both_versions),
 		cmocka_unit_test(bad_fields_are_refused_or_harmless),
 		cmocka_unit_test(streams_of_another_instruction_set_are_generated_again),
+		cmocka_unit_test(a_timeout_ends_an_endless_stream),
 		cmocka_unit_test(a_failed_write_leaves_the_old_file_and_no_other),
 		cmocka_unit_test(replacing_keeps_links_modes_and_open_models),
 	};
