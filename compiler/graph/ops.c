@@ -123,6 +123,19 @@ static int64_t convolution_macs(const struct node *node)
 	return dim_multiply(macs, floor_div(last_dim(window.transposed ? output : input), groups));
 }
 
+static int64_t einsum_macs(const struct node *node)
+{
+	int64_t macs = 1;
+	struct einsum einsum;
+	struct error ignored;
+
+	if (node->outputs[0]->shape.rank < 0 || einsum_resolve(node, &einsum, &ignored))
+		return UNKNOWN;
+	for (int i = 0; i < einsum.count; i++)
+		macs = dim_multiply(macs, einsum.sizes[i]);
+	return macs;
+}
+
 static int64_t macs_or_unknown(const struct node *node)
 {
 	switch (node->op) {
@@ -132,6 +145,8 @@ static int64_t macs_or_unknown(const struct node *node)
 	case OP_Q_CONV:
 	case OP_Q_DEPTHWISE:
 		return convolution_macs(node);
+	case OP_EINSUM:
+		return einsum_macs(node);
 	case OP_GEMM:
 		return dim_multiply(shape_elements(&node->inputs[0]->shape),
 				    last_dim(&node->outputs[0]->shape));

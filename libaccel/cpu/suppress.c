@@ -211,7 +211,7 @@ static int run_multiclass_nms(const struct cpu_task *task, const struct cpu_call
 	job.decay = attr_float(node, "nms_eta", 1);
 	if (attr_int(node, "nms_top_k", -1) >= 0)
 		job.max_candidates = attr_int(node, "nms_top_k", -1);
-	for (int64_t image = 0; image < job.images; image++) {
+	for (int64_t image = 0; (job.boxes || counts) && image < job.images; image++) {
 		int64_t first = job.count;
 
 		for (int64_t label = 0; job.boxes && label < job.classes; label++)

@@ -45,10 +45,11 @@ static accel_status set_inputs(void *model, int index, accel_session *session, a
 		for (int64_t *dim = tensor.shape.dims; dim < tensor.shape.dims + tensor.shape.rank;
 		     dim++) {
 			*dim = *dim < 0 ? OPEN_DIMENSION : *dim;
-			if (*dim > MOST_INPUT_BYTES || tensor.bytes * *dim > MOST_INPUT_BYTES)
+			if (__builtin_mul_overflow(tensor.bytes, *dim, &tensor.bytes))
 				return ACCEL_UNSUPPORTED;
-			tensor.bytes *= *dim;
 		}
+		if (tensor.bytes > MOST_INPUT_BYTES)
+			return ACCEL_UNSUPPORTED;
 		status = accel_session_set_input(session, port->name, &tensor, error);
 		if (status)
 			return status;

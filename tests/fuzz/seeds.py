@@ -2,8 +2,11 @@
 """Writes the valid inputs that the fuzzers start from, in a folder for each."""
 
 import contextlib
+import copy
 import io
+import itertools
 import json
+import math
 import sys
 import tempfile
 import warnings
@@ -97,6 +100,42 @@ def node_tests() -> Iterator[bytes]:
             yield case.model.SerializeToString()
 
 
+def with_tensors(model: onnx.ModelProto, sizes: dict[int, int], dtype=np.float32) -> bytes:
+    """The model with some sizes replaced wherever they occur, and another type for its floats."""
+    model = copy.deepcopy(model)
+    for port in model.graph.input:
+        tensor = port.type.tensor_type
+        for dim in tensor.shape.dim:
+            dim.dim_value = sizes.get(dim.dim_value, dim.dim_value)
+        if tensor.elem_type == onnx.TensorProto.FLOAT:
+            tensor.elem_type = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    for tensor in model.graph.initializer:
+        if tensor.data_type == onnx.TensorProto.FLOAT:
+            shape = [sizes.get(dim, dim) for dim in tensor.dims]
+            if math.prod(shape) <= MOST_BYTES and math.prod(filter(None, shape)) < 2**56:
+                values = np.resize(onnx.numpy_helper.to_array(tensor), shape).astype(dtype)
+                tensor.CopyFrom(onnx.numpy_helper.from_array(values, tensor.name))
+    return model.SerializeToString()
+
+
+def extremes(models: list[Path]) -> Iterator[bytes]:
+    """Empty tensors and other types need several changes that agree, which chance seldom makes."""
+    seen = set()
+    for model in map(onnx.load, models):
+        graph = model.graph
+        names = (attribute.name for attribute in graph.node[0].attribute)
+        kind = (graph.node[0].op_type, len(graph.node[0].input), len(graph.output), *names)
+        if len(graph.node) > 1 or kind in seen:
+            continue
+        seen.add(kind)
+        sizes = {dim.dim_value for port in graph.input for dim in port.type.tensor_type.shape.dim}
+        sizes.update(*(each.dims for each in graph.initializer))
+        yield from (with_tensors(model, {size: 0}) for size in sizes)
+        pairs = itertools.permutations(sizes, 2)
+        yield from (with_tensors(model, {empty: 0, long: 2**36}) for empty, long in pairs)
+        yield from (with_tensors(model, {}, dtype) for dtype in ("?", "i1", "u8", "f8"))
+
+
 def compiled(models: list[Path]) -> Iterator[bytes]:
     """One small file for each operator, so that changes meet its graph and not its weights."""
     seen = set()
@@ -174,6 +213,8 @@ if __name__ == "__main__":
     for name, seeds in SEEDS.items():
         write(Path(sys.argv[1], name), seeds())
     corpus = Path(sys.argv[1], "model")
-    write(corpus, compiled(write(corpus, node_tests(), "node")), "compiled")
     warnings.simplefilter("ignore")
+    nodes = write(corpus, node_tests(), "node")
+    write(corpus, extremes(nodes), "extreme")
+    write(corpus, compiled(nodes), "compiled")
     write(corpus, paddle_programs(), "paddle")
