@@ -2,6 +2,7 @@
 """Prints our speed and memory beside ONNX Runtime's, as the tables of docs/performance.md."""
 
 import argparse
+import math
 import os
 import platform
 import statistics
@@ -16,7 +17,12 @@ import onnxruntime
 
 from tests.bench.a53 import gemm_estimates
 from tests.bench.measure import Stopwatch, available_threads, cost_of_accel, peak_gmacs, run_peer
-from tests.bench.networks import CALIBRATION_SAMPLES, find_networks, with_own_zero_points
+from tests.bench.networks import (
+    CALIBRATION_SAMPLES,
+    find_networks,
+    paddle_networks,
+    with_own_zero_points,
+)
 from tests.support.command import Accel
 from tools.models.builder import GraphBuilder
 
@@ -95,6 +101,39 @@ def float_table(watch, networks, threads):
             pair(ours["memory"], peer["memory"]),
         )
     ratios.print_summary()
+
+
+def paddle_table(watch, _networks, threads):
+    ratios = Ratios(threads)
+    print_head(
+        "Float on the CPU, beside Paddle",
+        "network",
+        *ratios.columns(),
+        "first result, ms",
+        "peak memory, MB",
+        "peer's kernels",
+    )
+    for name, folder, feed in paddle_networks(watch.models, watch.accel):
+        peers = {"plain": watch.peer(folder, feed), "oneDNN": watch.peer(folder, feed, "--onednn")}
+        times = {kernels: time_or_infinity(peer) for kernels, peer in peers.items()}
+        kernels = min(times, key=times.get)
+        sides = watch.ours(folder, feed, "--device", "cpu"), peers[kernels]
+        results = [watch.compare(count, *sides) for count in threads]
+        ours, peer = results[0]
+        print_row(
+            name,
+            *ratios.cells(None, results),
+            pair(ours["first"], peer["first"]),
+            pair(ours["memory"], peer["memory"]),
+            kernels + "".join(f"; {k} fails" for k, ms in times.items() if ms == math.inf),
+        )
+
+
+def time_or_infinity(side):
+    try:
+        return side(1, 1)["median_ms"]
+    except RuntimeError:
+        return math.inf
 
 
 def quantise_both(accel, network, threads):
@@ -213,6 +252,7 @@ def a53_table(_watch, _networks, _threads):
 
 TABLES = {
     "float": float_table,
+    "paddle": paddle_table,
     "int8": int8_table,
     "growth": growth_table,
     "blas": blas_table,
@@ -247,7 +287,9 @@ def main():
     print(f"The load average at the start was {os.getloadavg()[0]:.1f}.")
     print(f"A pair of figures is ours / the peer's. The time of a run is {TIMES[arguments.time]}.")
     with tempfile.TemporaryDirectory() as folder:
-        watch = Stopwatch(Accel(Path(folder)), arguments.rounds, arguments.time)
+        watch = Stopwatch(
+            Accel(Path(folder)), arguments.models.resolve(), arguments.rounds, arguments.time
+        )
         for table in arguments.tables.split(","):
             TABLES[table](watch, networks, [int(n) for n in arguments.threads.split(",")])
 

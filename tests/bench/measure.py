@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def run_peer(*arguments):
     command = [sys.executable, "-m", "tests.bench.peer", *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
     if result.returncode:
-        raise RuntimeError(f"ONNX Runtime failed: {result.stderr.strip().splitlines()[-1]}")
+        raise RuntimeError(f"The peer failed: {result.stderr.strip().splitlines()[-1]}")
     return json.loads(result.stdout.splitlines()[-1])
 
 
@@ -42,6 +43,7 @@ def peak_gmacs():
 @dataclass
 class Stopwatch:
     accel: Accel
+    models: Path
     rounds: int
     statistic: str  # of the runs in a round
 

@@ -2,6 +2,7 @@
 """The networks to measure, with their inputs."""
 
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 import onnx
 
 from tests.support.shared import SHARED, SharedModel
+from tools.models.paddle_program import Program
 
 CALIBRATION_SAMPLES = 32
 
@@ -64,6 +66,15 @@ def with_own_zero_points(path):
             copy.CopyFrom(constants[node.input[2]])
             copy.name = node.input[2] = f"{copy.name}/{index}"
     return model
+
+
+def paddle_networks(folder, accel):
+    """Greedy copies, so that both sides decode as many tokens. Each has its name and an input."""
+    for path in sorted(folder.glob("*/inference.json")):
+        program, copy = Program(path), shutil.copytree(path.parent, accel.new_path())
+        program.make_greedy()
+        (copy / path.name).write_text(json.dumps(program.json))
+        yield path.parent.name, copy, dict(np.load(path.parent.with_suffix(".input.npz")))
 
 
 def find_networks(folder, names):

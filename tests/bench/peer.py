@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""ONNX Runtime's side of a measurement, in a process of its own, as `accel bench --json` is."""
+"""The peer's side of a measurement, in a process of its own, as `accel bench --json` is."""
 
 import argparse
 import json
 import statistics
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +22,8 @@ def timed(function):
     return (time.perf_counter() - start) * 1e3, result
 
 
-def bench(arguments):
-    feed = dict(np.load(arguments.inputs))
-    # Python and NumPy are not the peer's to answer for.
-    baseline = megabytes("VmRSS")
+def onnxruntime_loader(arguments):
+    """A function that opens the model, and gives one that runs it."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -32,12 +31,32 @@ def bench(arguments):
     options.log_severity_level = 3
     if arguments.exact:
         options.add_session_config_entry("session.x64quantprecision", "1")
-    load, session = timed(
-        lambda: onnxruntime.InferenceSession(arguments.model, options, ["CPUExecutionProvider"])
-    )
-    first, _ = timed(lambda: session.run(None, feed))
+
+    def load():
+        session = onnxruntime.InferenceSession(arguments.model, options, ["CPUExecutionProvider"])
+        return partial(session.run, None)
+
+    return load
+
+
+def paddle_loader(arguments):
+    from paddle import inference
+
+    from tools.models.paddle_program import cpu_config, predict
+
+    config = cpu_config(Path(arguments.model), arguments.threads, onednn=arguments.onednn)
+    return lambda: partial(predict, inference.create_predictor(config))
+
+
+def bench(arguments):
+    feed = dict(np.load(arguments.inputs))
+    # Python and NumPy are not the peer's to answer for.
+    baseline = megabytes("VmRSS")
+    loader = paddle_loader if Path(arguments.model).is_dir() else onnxruntime_loader
+    load, run = timed(loader(arguments))
+    first, _ = timed(lambda: run(feed))
     start = time.process_time()
-    times = [timed(lambda: session.run(None, feed))[0] for _ in range(arguments.runs)]
+    times = [timed(lambda: run(feed))[0] for _ in range(arguments.runs)]
     return {
         "cpu_ms": (time.process_time() - start) * 1e3 / arguments.runs,
         "median_ms": statistics.median(times),
@@ -81,11 +100,12 @@ def quantise(arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
+    parser.add_argument("model", help="a file for ONNX Runtime, or a folder for Paddle")
     parser.add_argument("inputs", help="an .npz file, or to quantise a folder of them")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--exact", action="store_true", help="int8 kernels that never saturate")
+    parser.add_argument("--onednn", action="store_true", help="Paddle on oneDNN's kernels")
     parser.add_argument("--quantise", metavar="OUTPUT")
     arguments = parser.parse_args()
     print(json.dumps(quantise(arguments) if arguments.quantise else bench(arguments)))

@@ -87,18 +87,30 @@ class Program:
             return run_paddle(self.save(Path(folder), parameters), inputs)
 
 
-def run_paddle(folder: Path, inputs: Mapping[str, Array]) -> list[Array]:
-    """With Paddle's plain CPU kernels and no graph optimisations."""
+def cpu_config(folder: Path, threads: int, *, onednn: bool) -> Any:
     from paddle import inference
 
-    parameters = folder / "inference.pdiparams"
-    config = inference.Config(str(folder / "inference.json"), str(parameters))
+    config = inference.Config(str(folder / "inference.json"), str(folder / "inference.pdiparams"))
     config.disable_glog_info()
-    config.disable_mkldnn()
-    config.switch_ir_optim(False)
-    config.set_cpu_math_library_num_threads(1)
-    predictor = inference.create_predictor(config)
+    if onednn:
+        config.enable_mkldnn()
+    else:
+        config.disable_mkldnn()
+    config.set_cpu_math_library_num_threads(threads)
+    return config
+
+
+def predict(predictor: Any, inputs: Mapping[str, Array]) -> list[Array]:
     for name in predictor.get_input_names():
         predictor.get_input_handle(name).copy_from_cpu(np.ascontiguousarray(inputs[name]))
     predictor.run()
     return [predictor.get_output_handle(n).copy_to_cpu() for n in predictor.get_output_names()]
+
+
+def run_paddle(folder: Path, inputs: Mapping[str, Array]) -> list[Array]:
+    """With Paddle's plain CPU kernels and no graph optimisations."""
+    from paddle import inference
+
+    config = cpu_config(folder, 1, onednn=False)
+    config.switch_ir_optim(False)
+    return predict(inference.create_predictor(config), inputs)
