@@ -35,8 +35,10 @@ static int check_size(const struct node *node, const struct tensor *tensor, stru
 	for (int axis = 0; axis < tensor->shape.rank; axis++)
 		elements = dim_multiply(elements, max64(tensor->shape.dims[axis], 1));
 	if (elements > MAX_ELEMENTS)
-		return node_unsupported(node, error, "tensor '%s' of shape %s is too large",
-					tensor->name, shape_format(&tensor->shape).text);
+		return node_unsupported(
+			node, error,
+			"tensor '%s' of shape %s is too large: the limit is 2^40 elements",
+			tensor->name, shape_format(&tensor->shape).text);
 	return 0;
 }
 

@@ -37,7 +37,7 @@ struct field {
 
 struct outline {
 	VECTOR(uint8_t) bytes;
-	int fields, messages;
+	int fields, messages, nodes;
 	const struct blob *file;
 	struct error *error;
 };
@@ -148,6 +148,7 @@ static int outline_nested(struct outline *outline, const ProtobufCMessageDescrip
 	TRY(append_header(outline, field->number, 0));
 	start = outline->bytes.count;
 	outline->messages++;
+	outline->nodes += type == &onnx__node_proto__descriptor;
 	TRY(outline_message(outline, type, field->payload, depth));
 	write_varint(outline->bytes.items + start - LENGTH_BYTES, outline->bytes.count - start);
 	return 0;
@@ -160,7 +161,8 @@ static int outline_message(struct outline *outline, const ProtobufCMessageDescri
 		const ProtobufCMessageDescriptor *nested;
 		struct field field;
 
-		if (++outline->fields > MAX_FIELDS || outline->messages > MAX_MESSAGES)
+		if (++outline->fields > MAX_FIELDS || outline->messages > MAX_MESSAGES ||
+		    outline->nodes > MAX_IMPORT_NODES)
 			return fail(outline->error, STATUS_UNSUPPORTED,
 				    "the model is larger than the limit of %d nodes allows",
 				    MAX_IMPORT_NODES);

@@ -248,7 +248,10 @@ static const char *check_types(const struct node *node)
 		if (!shape_elements(&input->shape) || !shape_elements(&node->outputs[0]->shape))
 			return "one of its tensors is empty";
 		if (input->dtype != DTYPE_FLOAT32 && !(keeps_integers && made_on_device(input)))
-			return "the device stands in for float32 operators only";
+			return "its inputs are not float32; the device takes integer operators "
+			       "only in "
+			       "the QDQ form, as float ones between DequantizeLinear and "
+			       "QuantizeLinear";
 	}
 	return NULL;
 }

@@ -28,7 +28,10 @@ static int map_file(const char *path, struct blob **blob, struct error *error)
 	else if (info.st_size >= PTRDIFF_MAX)
 		status = fail(error, STATUS_UNSUPPORTED, "it is too large for this machine");
 	else if (!(*blob = blob_map(fd, (size_t)info.st_size)))
-		status = fail(error, errno == ENOMEM ? STATUS_NO_MEMORY : STATUS_IO, "%m");
+		status = errno == ENOMEM
+				 ? fail(error, STATUS_NO_MEMORY, "out of memory for its %jd bytes",
+					(intmax_t)info.st_size)
+				 : fail(error, STATUS_IO, "%m");
 	close(fd);
 	return status;
 }

@@ -58,10 +58,12 @@ static void add_span(struct tracer *tracer, int track, const char *name, const c
 		     double start, double duration)
 {
 	cJSON *event = add_event(tracer, "X", name, track);
+	/* Perfetto rounds both to nanoseconds, and drops a span that then overlaps the last. */
+	double first = round(start * 1000), last = round((start + duration) * 1000);
 
 	json_add_text(&tracer->json, event, "cat", category);
-	json_add_number(&tracer->json, event, "ts", start);
-	json_add_number(&tracer->json, event, "dur", duration);
+	json_add_number(&tracer->json, event, "ts", first / 1000);
+	json_add_number(&tracer->json, event, "dur", (last - first) / 1000);
 }
 
 static void add_layers(struct tracer *tracer, const struct runner *runner, const struct step *step,

@@ -128,6 +128,12 @@ def test_trace(accel, compiled, clothes, tmp_path):
     accel("run", compiled, clothes / "0.PNG", "--trace", "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert any("conv2" in event["name"] or "relu2" in event["name"] for event in events)
+    # Perfetto drops a span that overlaps the one before, once both are in nanoseconds.
+    ends = {}
+    for span in sorted((e for e in events if e["ph"] == "X"), key=lambda e: (e["ts"], e["dur"])):
+        start = round(1000 * span["ts"])
+        assert start >= ends.get(span["tid"], 0)
+        ends[span["tid"]] = start + round(1000 * span["dur"])
 
 
 def test_names_stay_text(accel, tmp_path):

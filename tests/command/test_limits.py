@@ -59,6 +59,7 @@ def test_large_files(refusal, identity, tmp_path):
     model = identity([1, 3, 8, 8])
     write_sparse(tmp_path / "video.mp4", b"\0\0\0\x18ftypmp42", 3 << 30)
     assert "video.mp4: not a JPEG or PNG" in refusal("run", model, "video.mp4")
+    assert f"out of memory for its {3 << 30} bytes" in refusal("inspect", "video.mp4")
     assert "limit of 64 MiB" in refusal("run", model, "--labels", "video.mp4")
     write_sparse(tmp_path / "inference.json", b'{"base_code":{"magic":"pir"', 300 << 20)
     assert "limit of 256 MiB" in refusal("inspect", "inference.json")
@@ -73,11 +74,13 @@ def test_large_files(refusal, identity, tmp_path):
 @needs_plain_build
 def test_large_graphs(refusal, identity, tmp_path):
     assert "limit of 8" in refusal("inspect", identity([1] * 9))
-    assert "too large" in refusal("inspect", identity([1 << 21, 1 << 21]))
+    assert "limit is 2^40 elements" in refusal("inspect", identity([1 << 21, 1 << 21]))
     # Protocol buffers that follow each other are merged, which is quicker than building one.
     model = onnx.load(identity([4]))
-    node = onnx.GraphProto(node=[onnx.NodeProto()]).SerializeToString()
-    graph = model.graph.SerializeToString() + node * 8_000_000
+    node = onnx.GraphProto(
+        node=[onnx.NodeProto(input=["x"], output=["y"], op_type="Relu")]
+    ).SerializeToString()
+    graph = model.graph.SerializeToString() + node * 5_000_000
     model.ClearField("graph")
     field = bytes([model.GRAPH_FIELD_NUMBER << 3 | 2]) + varint(len(graph)) + graph
     (tmp_path / "many.onnx").write_bytes(model.SerializeToString() + field)
