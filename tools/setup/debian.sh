@@ -72,7 +72,7 @@ fresh_folder() {
 }
 
 kernel() {
-	local series=${1%-*} flavour=${1##*-} headers release common kbuild
+	local series=${1%-*} flavour=${1##*-} headers release image common kbuild
 
 	echo "fetching Debian's Linux $1" >&2
 	use_architecture "${flavour/armmp/armhf}"
@@ -82,8 +82,10 @@ kernel() {
 	release=${headers#linux-headers-}
 	common=$(dependency "$headers" 'linux-headers-[^ ,]+-common')
 	kbuild=$(dependency "$headers" 'linux-kbuild-[^ ,]+')
-	# The signed image can lag behind the headers.
-	fetch "linux-image-$release-unsigned" "$headers" "$common"
+	# The signed image can lag behind the headers. 32-bit Arm has only one, with no suffix.
+	image=linux-image-$release
+	[[ $arch == armhf ]] || image+=-unsigned
+	fetch "$image" "$headers" "$common"
 	use_architecture "$host_arch"
 	fetch "$kbuild"
 
