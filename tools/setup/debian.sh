@@ -71,6 +71,20 @@ fresh_folder() {
 	folder=$(realpath "$1")
 }
 
+# A 64-bit host's modpost has the wrong sizes for a 32-bit module's device tables.
+emulate_modpost() {
+	local tool=usr/lib/$1/scripts/mod/modpost.real-lsb-32
+
+	use_architecture armhf
+	(cd "$scratch" && private_apt get download "$1")
+	dpkg-deb --fsys-tarfile "$scratch"/*.deb | tar -xO "./$tool" >"$folder/$tool.armhf"
+	chmod +x "$folder/$tool.armhf"
+	cat >"$folder/$tool" <<-EOF
+		#!/bin/sh
+		exec qemu-arm -L /usr/arm-linux-gnueabihf "$folder/$tool.armhf" "\$@"
+	EOF
+}
+
 kernel() {
 	local series=${1%-*} flavour=${1##*-} headers release image common kbuild
 
@@ -88,6 +102,7 @@ kernel() {
 	fetch "$image" "$headers" "$common"
 	use_architecture "$host_arch"
 	fetch "$kbuild"
+	[[ $flavour != *armmp ]] || emulate_modpost "$kbuild"
 
 	cd "$folder"
 	# The packages refer to each other by absolute paths, and to Debian's own compiler.
