@@ -37,7 +37,7 @@ struct tensor *build_finish(const struct builder *b, struct node *node)
 	if (!node || b->graph->arena.failed)
 		return NULL;
 	node_infer(node, &ignored);
-	return node->outputs[0];
+	return node->output_count ? node->outputs[0] : NULL;
 }
 
 struct tensor *build_with_int(const struct builder *b, struct node *node, const char *attr,
