@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "compiler/base/util.h"
+#include "libaccel/runtime/batch.h"
 #include "libaccel/runtime/session.h"
 #include "libaccel/runtime/task.h"
 
@@ -20,40 +21,6 @@ static int64_t open_batch(const accel_session *session)
 	return session->model->input_count ? session->inputs[0].shape.dims[0] : 0;
 }
 
-/* Work along the first axis that keeps its length. Other such work shows in the sizes. */
-static bool works_along_batch(const struct node *node)
-{
-	const struct tensor *input = node_input(node, 0), *output = node->outputs[0];
-	int64_t axis = attr_int(node, "axis", MAX_RANK);
-
-	return input && output && !input->data && node->op != OP_QUANTIZE_LINEAR &&
-	       node->op != OP_DEQUANTIZE_LINEAR && shape_equal(&input->shape, &output->shape) &&
-	       (axis == 0 || axis == -input->shape.rank);
-}
-
-/* Judged by the graphs for batches of one and two: every activation must be twice as large. */
-static bool entries_are_independent(const struct graph *one, const struct graph *two, size_t shared)
-{
-	for (size_t id = 0; id < shared; id++) {
-		const struct tensor *a = one->tensors.items[id], *b = two->tensors.items[id];
-
-		if (a && b && a->producer && b->producer &&
-		    (tensor_bytes(a) < 0 || tensor_bytes(b) / 2 != tensor_bytes(a)))
-			return false;
-	}
-	for (size_t i = 0; i < one->outputs.count; i++) {
-		const struct shape *a = &one->outputs.items[i].tensor->shape;
-		const struct shape *b = &two->outputs.items[i].tensor->shape;
-
-		if (a->rank < 1 || a->rank != b->rank || a->dims[0] != 1 || b->dims[0] != 2)
-			return false;
-	}
-	for_each_node(node, two)
-		if (works_along_batch(node))
-			return false;
-	return true;
-}
-
 static int judge_model(accel_session *session, struct error *error)
 {
 	const struct graph *graph = session->model->file.graph;
@@ -68,7 +35,7 @@ static int judge_model(accel_session *session, struct error *error)
 		}
 		status = graph_for_shapes(graph, shapes, NULL, &graphs[batch - 1], error);
 	}
-	if (!status && entries_are_independent(graphs[0], graphs[1], graph->tensors.count))
+	if (!status && batch_is_separable(graph, graphs[0], graphs[1]))
 		session->spreading = SPREAD_POSSIBLE;
 	else if (status != STATUS_NO_MEMORY)
 		session->spreading = SPREAD_IMPOSSIBLE;
