@@ -24,7 +24,8 @@ endif
 test-programs: $(FUZZERS:%=$(BUILD)/tests/fuzz_%)
 
 .PHONY: fuzz
-# A request for much memory is valid, and must fail cleanly. Findings go to $(FUZZ_BUILD)/findings.
+# A request for much memory is valid, and must fail cleanly. Models get less, since work on a large
+# tensor is valid too, and would pass for a hang. Findings go to $(FUZZ_BUILD)/findings.
 fuzz:
 	@$(SETUP) build test fuzz
 	@$(MAKE) $(PARALLEL) --silent all
@@ -39,7 +40,8 @@ fuzz:
 		-exec cp --backup=numbered -t $(FUZZ_BUILD)/corpus/model {} +
 	@mkdir -p $(FUZZ_BUILD)/findings
 	for name in $(FUZZERS); do \
-		ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=512 \
+		most_mb=512; [ $$name != model ] || most_mb=32; \
+		ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=$$most_mb \
 		$(FUZZ_BUILD)/tests/fuzz_$$name $(FUZZ_BUILD)/corpus/$$name -max_len=24576 \
 			-max_total_time=$(FUZZ_SECONDS) -timeout=60 -malloc_limit_mb=2000000000 \
 			-rss_limit_mb=4096 -close_fd_mask=2 \
