@@ -8,7 +8,7 @@
 #include "tools/accel/labels.h"
 #include "tools/accel/recipe.h"
 
-#define MOST_PIXELS_PREPARED 100000
+#define MOST_PREPARED 100000 /* pixels or elements */
 
 static void read_text(const struct bytes *file)
 {
@@ -41,8 +41,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	else if (!is_image(&file))
 		read_text(&file);
 	else if (!image_decode(&file, size % 2 ? ALPHA_ON_WHITE : ALPHA_IGNORED, &image, &error) &&
-		 image.width * image.height <= MOST_PIXELS_PREPARED)
+		 image.width * image.height <= MOST_PREPARED)
 		formula_prepare(&image, &error);
+	for (int i = 0; i < arrays.count; i++)
+		if (tensor_count(&arrays.items[i].tensor) <= MOST_PREPARED)
+			free((void *)tensor_to_float32(&arrays.items[i].tensor).data);
 	free(image.pixels);
 	arrays_release(&arrays);
 	free(file.data);

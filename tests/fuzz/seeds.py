@@ -31,6 +31,7 @@ TEXTS = [
     "- {type: Pad, size: *a}\nlabel_list: [text]\ndraw_threshold: 0.5\n",
     "PreProcess:\n  transform_ops:\n  - ResizeImage: {resize_short: 9}\n  - CropImage: {size: 8}\n"
     "  - NormalizeImage: {scale: 1./255., std: [1, 2, 3]}\n  - DetResizeForTest: null\n",
+    "PreProcess: {transform_ops: [DecodeImage: {img_mode: BGR}, RecResizeImg: null]}\n",
     "PostProcess: {name: LaTeXOCRDecode, character_dict: {model: {vocab: {a: 1, b: 0}}}}\n",
 ]
 
@@ -49,7 +50,8 @@ def files() -> Iterator[bytes]:
         yield saved(Image.fromarray(pixels).convert(mode).save, "JPEG", exif=exif, progressive=True)
     for mode in ("1", "LA", "RGBA"):
         yield saved(Image.fromarray(pixels).convert(mode).save, "PNG", exif=exif)
-    yield from (saved(np.save, x) for x in (pixels, pixels.T.astype(">f8")))
+    yield from (saved(np.save, x) for x in (pixels, pixels.T.astype(">f8"), pixels.astype("f2")))
+    yield saved(Image.fromarray(np.tile(pixels, (2, 300, 1))).save, "PNG")
     yield from (saved(save, x=pixels, y=1.0) for save in (np.savez, np.savez_compressed))
     yield from (text.encode(encoding) for text in TEXTS for encoding in ("utf-8", "utf-16"))
 
