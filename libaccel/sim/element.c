@@ -62,11 +62,10 @@ static struct odpu_insn fill_lanes(const struct odpu_insn *insn)
 	return joined;
 }
 
-void sim_element(struct sim *sim, const struct odpu_insn *insn)
+static void map_tiles(struct sim *sim, const struct odpu_insn *insn)
 {
-	const struct odpu_insn joined = fill_lanes(insn);
 	struct tiling tiling = { .sim = sim,
-				 .insn = &joined,
+				 .insn = insn,
 				 .accumulate = map_tile,
 				 .largest_sum = operand_limit(&insn->in),
 				 .cycles = 0.1 };
@@ -75,6 +74,39 @@ void sim_element(struct sim *sim, const struct odpu_insn *insn)
 		tiling.largest_sum *= operand_limit(&insn->other);
 	tiling_shape(&tiling, INT_POSITIONS);
 	tiling_run(&tiling);
+}
+
+/* Of a single position: takes `columns` runs of `channels`, from channel `first` on. */
+static void map_as_columns(struct sim *sim, struct odpu_insn insn, int first, int columns,
+			   int channels)
+{
+	struct odpu_operand *operands[] = { &insn.in, &insn.other, &insn.addend, &insn.out };
+
+	if (!channels)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(operands); i++) {
+		int bytes = operands[i]->broadcast ? 0 : isa_type_bytes(operands[i]->type);
+
+		operands[i]->address += first * bytes;
+		operands[i]->column_stride = channels * bytes;
+	}
+	insn.columns = columns;
+	insn.channels = channels;
+	map_tiles(sim, &insn);
+}
+
+void sim_element(struct sim *sim, const struct odpu_insn *insn)
+{
+	const struct odpu_insn joined = fill_lanes(insn);
+	const int groups = insn->channels / INT_GROUP;
+
+	/* A flattened tensor would be tiles of one position, which are all overhead. */
+	if (insn->rows == 1 && insn->columns == 1 && groups > 1 && insn->shared_record) {
+		map_as_columns(sim, *insn, 0, groups, INT_GROUP);
+		map_as_columns(sim, *insn, groups * INT_GROUP, 1, insn->channels % INT_GROUP);
+	} else {
+		map_tiles(sim, &joined);
+	}
 }
 
 static int64_t read_sum(const struct int_view *view, int channel)
