@@ -150,6 +150,19 @@ static bool accumulate(const struct tiling *tiling, struct worker *worker, const
 	return true;
 }
 
+static bool prefers_bytes(const struct conv *conv)
+{
+	const struct int_kernels *kernels = conv->tiling.sim->kernels;
+	const struct odpu_insn *insn = conv->tiling.insn;
+
+	if (insn->in.type != ODPU_U8 || !kernels->igemm_u8)
+		return false;
+	return !kernels->suits_u8 ||
+	       kernels->suits_u8(conv->weights, insn->weights.block_stride,
+				 (int)ceil_div(insn->channels, ODPU_BLOCK_CHANNELS),
+				 conv->taps.count[BOX_DEPTH] / ODPU_BLOCK_DEPTH);
+}
+
 void sim_conv(struct sim *sim, const struct odpu_insn *insn)
 {
 	struct odpu_insn in_memory = *insn;
@@ -171,7 +184,7 @@ void sim_conv(struct sim *sim, const struct odpu_insn *insn)
 	if (elements && conv.single_pass && elements <= conv.batch_elements &&
 	    !insn->weights.wide) {
 		conv.tiling.largest_sum = elements * product;
-		conv.bytes = insn->in.type == ODPU_U8 && sim->kernels->igemm_u8;
+		conv.bytes = prefers_bytes(&conv);
 	}
 	conv.tiling.cycles = (double)elements / (conv.bytes ? 96 : 24);
 	patch_shape_tiles(&conv.tiling, &pass, pass.count[BOX_DEPTH] * element_bytes(&conv));

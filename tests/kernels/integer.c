@@ -131,12 +131,25 @@ static int64_t expected_product(const struct int_taps *taps, const struct int_vi
 	return sum;
 }
 
+/* Pairs of these come just to where 16 bits hold their products, and now and then just beyond. */
+static uint8_t *borderline_weights(struct trial *trial, size_t count)
+{
+	uint8_t *weights = guarded(trial, count);
+
+	for (size_t i = 0; i < count; i++)
+		weights[i] = (uint8_t)((pick(trial, 0, 1) ? 1 : -1) * (64 + !pick(trial, 0, 99)));
+	return weights;
+}
+
 static void test_igemm(struct trial *trial)
 {
 	const struct int_kernels *level = kernels(trial);
 	const bool bytes = level->igemm_u8 && pick(trial, 0, 1);
-	const int depth = pick(trial, 1, 40), quads = (int)ceil_div(depth, ODPU_BLOCK_DEPTH);
-	struct int_view in = { .type = bytes ? ODPU_U8 : pick(trial, ODPU_U8, ODPU_S16) };
+	/* A few are deep enough for several panels. */
+	const int depth = pick(trial, 1, pick(trial, 0, 7) ? 40 : 400);
+	const int quads = (int)ceil_div(depth, ODPU_BLOCK_DEPTH);
+	struct int_view in = { .type = bytes || depth > 40 ? ODPU_U8
+							   : pick(trial, ODPU_U8, ODPU_S16) };
 	struct int_taps taps = random_taps(trial, &in, depth, quads * (bytes ? 4 : 8),
 					   bytes ? level->pack_u8 : level->pack_s16);
 	struct int_sums *sums = guarded(trial, sizeof(*sums));
@@ -151,7 +164,8 @@ static void test_igemm(struct trial *trial)
 	taps.weight_column = quads * (taps.part == INT_PART_WHOLE ? 64 : 128);
 	taps.weight_row = taps.columns * taps.weight_column;
 	taps.weight_block = taps.rows * taps.weight_row;
-	taps.weights = random_bytes(trial, ceil_div(taps.channels, 16) * taps.weight_block);
+	taps.weights = (pick(trial, 0, 1) ? random_bytes : borderline_weights)(
+		trial, ceil_div(taps.channels, 16) * taps.weight_block);
 	(bytes ? level->igemm_u8 : level->igemm_s16)(&taps, sums->low);
 	if (bytes)
 		in.zero_point = 0;

@@ -102,6 +102,8 @@ struct int_kernels {
 	/* On uint8 inputs, whatever their zero point. NULL at levels with no exact dot product. */
 	int_pack_fn *pack_u8;
 	int_taps_fn *igemm_u8;
+	/* Whether that is the quicker way for the weights of a tap. NULL if it always is. */
+	bool (*suits_u8)(const uint8_t *weights, ptrdiff_t block_stride, int blocks, int quads);
 	/* On int16 inputs. Packing takes off the zero point. */
 	int_pack_fn *pack_s16;
 	int_taps_fn *igemm_s16, *window_s16;

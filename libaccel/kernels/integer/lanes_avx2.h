@@ -6,6 +6,7 @@
 #include <immintrin.h>
 
 #define LANES 8
+#define HAS_DOT
 #define HAS_FMA
 #define HAS_LOOKUP
 #define GEMM_VECTORS 2
@@ -118,8 +119,6 @@ INLINE vshort load_s8_shorts(const uint8_t *from, int n)
 
 /* In assembly, because GCC copies and spills accumulators around the intrinsics. */
 #ifdef __AVXVNNI__
-#define HAS_DOT
-
 INLINE vint dot_bytes(vint sum, vint inputs, vint weights)
 {
 	__asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(inputs), "x"(weights));
@@ -132,6 +131,39 @@ INLINE vint dot_shorts(vint sum, vint a, vint b)
 	return sum;
 }
 #else
+/* vpmaddubsw adds two products in 16 bits, so dot_bytes() is exact only on some weights. */
+#define PAIRS_SATURATE
+
+/* Of a quad of a block. No input is over 255, and 255 * 128 fits. */
+INLINE bool could_saturate(const vint weights[2])
+{
+	const __m256i ones = _mm256_set1_epi8(1);
+	__m256i most =
+		_mm256_max_epi16(_mm256_abs_epi16(_mm256_maddubs_epi16(ones, (__m256i)weights[0])),
+				 _mm256_abs_epi16(_mm256_maddubs_epi16(ones, (__m256i)weights[1])));
+
+	return _mm256_movemask_epi8(_mm256_cmpgt_epi16(most, _mm256_set1_epi16(128)));
+}
+
+/* Into two parts of at most 64, which cannot saturate. */
+INLINE void halve_bytes(vint *weights, vint *rest)
+{
+	__v32qs half = (__v32qs)*weights >> 1;
+
+	*rest = (vint)((__v32qs)*weights - half);
+	*weights = (vint)half;
+}
+
+INLINE vint dot_bytes(vint sum, vint inputs, vint weights)
+{
+	vint products;
+
+	__asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+		: "+x"(sum), "=&x"(products)
+		: "x"(inputs), "x"(weights), "x"(_mm256_set1_epi16(1)));
+	return sum;
+}
+
 INLINE vint dot_shorts(vint sum, vint a, vint b)
 {
 	vint products;

@@ -12,6 +12,9 @@ const struct int_kernels JOIN(int_kernels, LEVEL) = {
 	.pack_u8 = UKERNEL(u8_pack),
 	.igemm_u8 = UKERNEL(u8_igemm),
 #endif
+#ifdef PAIRS_SATURATE
+	.suits_u8 = UKERNEL(u8_suits),
+#endif
 	.pack_s16 = UKERNEL(s16_pack),
 	.igemm_s16 = UKERNEL(s16_igemm),
 	.window_s16 = UKERNEL(s16_window),
