@@ -76,9 +76,13 @@ static int affine_count(const struct plan *plan, const struct node *node,
 	return is_per_channel(plan, constant, input) ? (int)shape_elements(&constant->shape) : 0;
 }
 
+/* While channels are unknown, a constant may be too short. Calibration then refuses the model. */
 double channel_value(const struct tensor *constant, int channel)
 {
-	return ((const float *)constant->data)[shape_elements(&constant->shape) > 1 ? channel : 0];
+	const int64_t count = shape_elements(&constant->shape);
+	const int index = count == 1 ? 0 : channel;
+
+	return index < count ? ((const float *)constant->data)[index] : 0;
 }
 
 static struct channel_affine affine_at(const struct node *node, const struct tensor *input,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Which nodes run on the device, and why the others do not. */
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -241,10 +242,14 @@ static const char *check_types(const struct node *node)
 {
 	bool keeps_integers = (node_is_move(node) && node->op != OP_CONCAT && node->op != OP_PAD) ||
 			      node->op == OP_MAX_POOL;
+	/* It need not come first, as in Pow(2, x). */
+	const struct tensor *variable = pointwise_input(node);
 
-	for (int i = 0; i < data_input_count(node); i++) {
+	for (int i = 0; i < node->input_count; i++) {
 		const struct tensor *input = node->inputs[i];
 
+		if (!input || (i >= data_input_count(node) && input != variable))
+			continue;
 		if (!shape_elements(&input->shape) || !shape_elements(&node->outputs[0]->shape))
 			return "one of its tensors is empty";
 		if (input->dtype != DTYPE_FLOAT32 && !(keeps_integers && made_on_device(input)))
@@ -252,6 +257,32 @@ static const char *check_types(const struct node *node)
 			       "only in "
 			       "the QDQ form, as float ones between DequantizeLinear and "
 			       "QuantizeLinear";
+	}
+	return NULL;
+}
+
+static bool is_finite(const float *values, int64_t count)
+{
+	int bad = 0;
+
+#pragma omp simd reduction(| : bad)
+	for (int64_t i = 0; i < count; i++)
+		bad |= !(fabsf(values[i]) <= FLT_MAX);
+	return !bad;
+}
+
+/* Calibration does not see these where they meet only padding, or where a Relu follows. */
+static const char *check_parameters(const struct node *node, enum device_rule rule)
+{
+	if (rule != DEVICE_CONV && rule != DEVICE_MATMUL && rule != DEVICE_NORM &&
+	    node->op != OP_BATCH_NORMALIZATION)
+		return NULL;
+	for (int i = 1; i < node->input_count; i++) {
+		const struct tensor *input = node->inputs[i];
+
+		if (input && is_float_constant(input) &&
+		    !is_finite(input->data, shape_elements(&input->shape)))
+			return "its weights hold infinities or NaNs";
 	}
 	return NULL;
 }
@@ -274,6 +305,7 @@ static const char *check_node(const struct plan *plan, const struct node *node, 
 		return "its first output is not used";
 	reason = converts ? check_conversion(node) : NULL;
 	reason = reason ? reason : check_types(node);
+	reason = reason ? reason : check_parameters(node, rule);
 	if (reason || converts)
 		return reason;
 	switch (rule) {

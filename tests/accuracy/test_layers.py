@@ -194,6 +194,8 @@ def test_graph_runs_wholly_on_the_device(accel, rng, name):
         (lambda n: n("Relu", n("Floor", n.conv())), "Relu", "too light"),
         (lambda n: n("Log", n("Relu", n.conv())), "Log", "infinities"),
         (lambda n: n("Reciprocal", n.conv()), "Reciprocal", "too steep"),
+        (lambda n: n("Pow", f32(2), n("ArgMax", n.conv())), "Pow", "not float32"),
+        (lambda n: n("Conv", n.conv(), n.normal(1, CHANNELS, 3, 3) * np.nan), "Conv", "hold"),
     ],
 )
 def test_a_cpu_node_says_why(accel, rng, build, op, reason):

@@ -71,17 +71,20 @@ static bool is_small(accel_model *model)
 	return small;
 }
 
-static bool runs(accel_model *model)
+/* A model that fails here is quick too, and the compiler plans it before it sees the failure. */
+static bool runs_quickly(accel_model *model)
 {
 	accel_session_options options = { .size = sizeof(options), .max_loop_trips = 100 };
+	accel_status status = ACCEL_UNSUPPORTED;
 	accel_session *session = NULL;
-	bool ran = is_small(model) && !accel_session_create(model, &session, NULL) &&
-		   !accel_session_configure(session, &options, NULL) &&
-		   !set_inputs(model, 0, session, NULL) &&
-		   !accel_session_run(session, TIMEOUT_NS, NULL);
 
+	if (is_small(model) && !accel_session_create(model, &session, NULL) &&
+	    !accel_session_configure(session, &options, NULL))
+		status = set_inputs(model, 0, session, NULL);
+	if (!status)
+		status = accel_session_run(session, TIMEOUT_NS, NULL);
 	accel_session_destroy(session);
-	return ran;
+	return !status || status == ACCEL_INVALID_ARGUMENT || status == ACCEL_INVALID_MODEL;
 }
 
 static struct path temporary(const char *suffix)
@@ -113,7 +116,7 @@ static void compile_and_run(accel_model *model, const accel_model_options *model
 	}
 	unlink(path.text);
 	if (compiled)
-		runs(compiled);
+		runs_quickly(compiled);
 	accel_model_close(compiled);
 }
 
@@ -167,7 +170,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	memcpy(file->data, data, size);
 	is_compiled = seal(file);
-	if (!open_model(file, &options, &model) && runs(model) && !is_compiled)
+	if (!open_model(file, &options, &model) && runs_quickly(model) && !is_compiled)
 		compile_and_run(model, &options);
 	accel_model_close(model);
 	blob_unref(file);
