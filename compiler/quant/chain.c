@@ -30,6 +30,10 @@ static bool works_by_element(const struct node *node)
 {
 	enum device_rule rule = op_info(node->op)->device;
 
+	/* A bound is one number, so it cannot be a table's argument. */
+	for (int i = 1; node->op == OP_CLIP && i < node->input_count; i++)
+		if (node->inputs[i] && !node->inputs[i]->data)
+			return false;
 	return (rule == DEVICE_TABLE || rule == DEVICE_ARITHMETIC) &&
 	       node->op != OP_BATCH_NORMALIZATION;
 }
@@ -117,7 +121,7 @@ static bool narrow_clamp(const struct node *node, const struct tensor *input,
 		return false;
 	if (node->op == OP_RELU)
 		own.low = 0;
-	else if (node->op == OP_CLIP && node->inputs[0] == input)
+	else if (node->op == OP_CLIP)
 		own = (struct interval){ parameter(node, 1, -INFINITY),
 					 parameter(node, 2, INFINITY) };
 	else if (node->op == OP_MAX && node->inputs[other] != input)

@@ -205,6 +205,18 @@ def test_a_cpu_node_says_why(accel, rng, build, op, reason):
     assert report["device_macs"] > 0
 
 
+@pytest.mark.parametrize("bounds", [lambda x: (x, f32(0.5)), lambda x: (f32(0.5), x)])
+def test_a_value_may_be_its_own_bound(accel, rng, bounds):
+    net = Net([1, CHANNELS])
+    x = net("Reshape", net.dense(net.x, 1), ints(1))
+    model = net.model(net("Clip", x, *bounds(x)))
+    feeds = samples(rng, 8, (1, CHANNELS))
+    compiled = accel.compile(model, feeds)
+    for feed in feeds:
+        (expected,), (actual,) = run_onnxruntime(model, feed), accel.run(compiled, feed)
+        np.testing.assert_allclose(actual, expected, atol=0.05)
+
+
 def test_shapes_that_calibration_never_saw(accel, rng):
     net = Net(["n", CHANNELS, "h", "w"])
     x = net("Relu", net("Add", net.conv(), net.x))
