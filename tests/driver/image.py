@@ -71,7 +71,7 @@ def add_programs(system: System, root: Path) -> None:
     libraries = [system.build / "lib", Path("/usr", triplet, "lib")]
     for prefix in prefixes:
         folder = prefix / "lib" / triplet
-        libraries += [folder, *folder.glob("openblas-*"), folder / "systemd"]
+        libraries += [folder, folder / "systemd"]
 
     def add(source: Path, target: Path) -> None:
         if not target.exists():

@@ -69,8 +69,7 @@ ifeq ($(GUEST_ARCH),$(HOST_ARCH))
 guest-programs: $(COMMAND) $(DRIVER_SUITE)
 else
 SYSROOT := $(abspath $(VM)/$(GUEST_ARCH)/sysroot)
-SYSROOT_LIBS := $(addprefix $(SYSROOT)/,lib/$(GUEST_TRIPLET) usr/lib/$(GUEST_TRIPLET) \
-	usr/lib/$(GUEST_TRIPLET)/openblas-pthread)
+SYSROOT_LIBS := $(addprefix $(SYSROOT)/,lib/$(GUEST_TRIPLET) usr/lib/$(GUEST_TRIPLET))
 GUEST_BUILD := $(VM)/$(GUEST_ARCH)/build
 
 $(SYSROOT)/.complete: tools/setup/packages/build
@@ -81,8 +80,7 @@ $(SYSROOT)/.complete: tools/setup/packages/build
 guest-programs: $(SYSROOT)/.complete
 	$(MAKE) $(GUEST_BUILD)/bin/accel $(GUEST_BUILD)/tests/driver-suite BUILD=$(GUEST_BUILD) \
 		CC=$(GUEST_TRIPLET)-gcc AR=$(GUEST_TRIPLET)-ar CFLAGS=-O2 \
-		CPPFLAGS='$(addprefix -idirafter $(SYSROOT)/usr/include,/ /$(GUEST_TRIPLET) \
-			/$(GUEST_TRIPLET)/openblas-pthread)' \
+		CPPFLAGS='$(addprefix -idirafter $(SYSROOT)/usr/include,/ /$(GUEST_TRIPLET))' \
 		LDFLAGS='--sysroot=$(SYSROOT) $(foreach dir,$(SYSROOT_LIBS),-L$(dir) -Wl,-rpath-link,$(dir))'
 endif
 
