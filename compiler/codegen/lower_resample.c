@@ -159,23 +159,27 @@ static void blend_axis(struct plan *plan, const struct runs *runs, int axis, con
 
 /* Results between two axes stay in int16, so that the output is rounded once. */
 static void blend_axes(struct plan *plan, const struct resampling *resampling, struct view in,
-		       const struct view *out)
+		       struct view out)
 {
+	const int rank = out.rank;
 	int first = 0;
 
-	while (first < out->rank && !resampling->runs[first].count)
+	while (first < rank && !resampling->runs[first].count)
 		first++;
-	if (resampling->runs[out->rank - 1].count)
-		plan_fail(plan, STATUS_UNSUPPORTED, "the device cannot interpolate channels");
-	if (first == out->rank)
-		plan_add_copy(plan, &in, out, false);
-	for (int axis = out->rank - 2; axis >= first; axis--) {
+	if (first == rank)
+		plan_add_copy(plan, &in, &out, false);
+	/* The engines step along every axis but the channels, so blended channels become pixels. */
+	if (resampling->runs[rank - 1].count) {
+		in = view_split(in, rank - 1, 1);
+		out = view_split(out, rank - 1, 1);
+	}
+	for (int axis = rank - 1; axis >= first; axis--) {
 		struct view next = in;
 
 		if (!resampling->runs[axis].count)
 			continue;
-		next.dims[axis] = out->dims[axis];
-		next = axis == first ? *out : plan_temporary(plan, &next, ODPU_S16);
+		next.dims[axis] = out.dims[axis];
+		next = axis == first ? out : plan_temporary(plan, &next, ODPU_S16);
 		blend_axis(plan, &resampling->runs[axis], axis, &in, &next);
 		in = next;
 	}
@@ -239,7 +243,7 @@ void lower_resampling(struct lowering *lowering, const struct node *node)
 	if (!plan->status && node->op == OP_GATHER)
 		gather(lowering, &resampling, in, out);
 	else if (!plan->status && resampling.resize.mode == RESIZE_LINEAR)
-		blend_axes(plan, &resampling, in, &out);
+		blend_axes(plan, &resampling, in, out);
 	else if (!plan->status)
 		copy_axes(plan, &resampling, in, &out);
 	arena_release(&arena);

@@ -69,6 +69,8 @@ int node_permutation(const struct node *node, int perm[MAX_RANK]);
 bool fold_constants(struct pass *pass, struct node *node);
 bool fold_shape_values(struct pass *pass, struct node *node);
 bool move_into_quantised_weights(struct pass *pass, struct node *node);
+/* integers.c */
+bool interpolate_real_values(struct pass *pass, struct node *node);
 /* redundant.c */
 bool remove_identity(struct pass *pass, struct node *node);
 bool merge_duplicates(struct pass *pass, struct node *node);

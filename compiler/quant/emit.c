@@ -156,8 +156,9 @@ struct tensor *twin_as(struct emitter *emitter, const struct tensor *tensor,
 	return node ? node->outputs[0] : NULL;
 }
 
-struct tensor *twin_like(struct emitter *emitter, const struct tensor *tensor,
-			 const struct tensor *model)
+/* The twin, in a format that goes with the twin of `model`. */
+static struct tensor *twin_like(struct emitter *emitter, const struct tensor *tensor,
+				const struct tensor *model)
 {
 	if (family_of(emitter->plan, tensor) == family_of(emitter->plan, model))
 		return twin_of(emitter, tensor);

@@ -27,9 +27,6 @@ struct tensor *twin_of(struct emitter *emitter, const struct tensor *tensor);
 /* The twin, or a copy of it in another format. Both have a single scale. */
 struct tensor *twin_as(struct emitter *emitter, const struct tensor *tensor,
 		       const struct format *format);
-/* Likewise, to go with the twin of `model`. */
-struct tensor *twin_like(struct emitter *emitter, const struct tensor *tensor,
-			 const struct tensor *model);
 
 struct node *add_device_node(struct emitter *emitter, enum op op, const char *name,
 			     struct tensor *input, struct tensor *operand);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The integer operator for each kind of layer, and the real value of the sum that it forms. */
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -246,11 +247,32 @@ static struct node *add_pool(struct emitter *emitter, const struct layer *layer)
 	return node;
 }
 
+/* Max and Min compare stored values. Two formats become one that holds whichever value wins. */
+static void match_formats(struct emitter *emitter, const struct layer *layer, struct tensor **input,
+			  struct tensor **operand)
+{
+	const struct format *formats[] = { format_of(emitter, layer->input),
+					   format_of(emitter, layer->operand) };
+	struct interval a = format_range(formats[0]), b = format_range(formats[1]);
+	float scale = layer->first->op == OP_MAX
+			      ? fmaxf(-fmaxf(a.low, b.low), fmaxf(a.high, b.high)) / WIDE_MAX
+			      : fmaxf(-fminf(a.low, b.low), fminf(a.high, b.high)) / WIDE_MAX;
+	const struct format common = { DTYPE_INT16, { 1, &scale, 0 } };
+
+	if (family_of(emitter->plan, layer->input) == family_of(emitter->plan, layer->operand) ||
+	    format_equal(formats[0], formats[1]))
+		return;
+	scale = fmaxf(scale, FLT_MIN);
+	*input = twin_as(emitter, layer->input, &common);
+	*operand = twin_as(emitter, layer->operand, &common);
+}
+
 /* Sets `factor` to the scales of a multiplication's operand. */
 static struct node *add_element(struct emitter *emitter, const struct layer *layer,
 				struct format *factor)
 {
 	const char *function = layer->function;
+	struct tensor *input = twin_of(emitter, layer->input);
 	struct tensor *operand = twin_of(emitter, layer->operand);
 	struct node *node;
 
@@ -261,17 +283,15 @@ static struct node *add_element(struct emitter *emitter, const struct layer *lay
 	if (operand && strcmp(function, "multiply") == 0)
 		factor->quant = operand->quant;
 	else if (operand)
-		operand = twin_like(emitter, layer->operand, layer->input);
-	node = add_device_node(emitter, OP_Q_ELEMENT, layer->first->name,
-			       twin_of(emitter, layer->input), operand);
+		match_formats(emitter, layer, &input, &operand);
+	node = add_device_node(emitter, OP_Q_ELEMENT, layer->first->name, input, operand);
 	attr_set_string(emitter->graph, node, "function", function);
 	return node;
 }
 
 int emit_unweighted(struct emitter *emitter, const struct layer *layer, struct error *error)
 {
-	const struct format *input = format_of(emitter, layer->input);
-	struct format factor = { .quant = { 1, &(float){ 1 }, 0 } };
+	struct format input, factor = { .quant = { 1, &(float){ 1 }, 0 } };
 	struct rounded_channel *sums;
 	struct node *node;
 	double unit = 1;
@@ -286,12 +306,13 @@ int emit_unweighted(struct emitter *emitter, const struct layer *layer, struct e
 	else
 		node = add_norm(emitter, layer, &unit);
 	TRY(graph_check_memory(emitter->graph, error));
-	count = max64(max64(input->quant.count, factor.quant.count), layer->affine_count);
+	input = (struct format){ .quant = node->inputs[Q_INPUT]->quant };
+	count = max64(max64(input.quant.count, factor.quant.count), layer->affine_count);
 	sums = calloc(count, sizeof(*sums));
 	if (!sums)
 		return fail_no_memory(error);
 	for (int64_t i = 0; i < count; i++)
-		sums[i].unit = unit * format_scale(input, i) * format_scale(&factor, i) *
+		sums[i].unit = unit * format_scale(&input, i) * format_scale(&factor, i) *
 			       layer_affine(layer, i)->gain;
 	finish_node(emitter, layer, node, sums, count);
 	free(sums);

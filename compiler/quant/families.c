@@ -117,6 +117,20 @@ static bool only_adds_padding(const struct node *node)
 	return pads_with_zero(node);
 }
 
+/* A factor near 1 mixes the channels, though it leaves their number. */
+static bool rescales_channels(const struct node *node)
+{
+	const struct tensor *scales = node_input(node, 2);
+	const int64_t *axes, count = scales && scales->data ? shape_elements(&scales->shape) : 0;
+	int listed = attr_ints(node, "axes", &axes);
+
+	for (int64_t i = 0; i < count; i++)
+		if (is_last_axis(node->inputs[0], i < listed ? axes[i] : i) &&
+		    element_as_double(scales->dtype, scales->data, i) != 1)
+			return true;
+	return false;
+}
+
 static bool keeps_channels(const struct node *node)
 {
 	const struct tensor *input = node->inputs[0];
@@ -133,6 +147,8 @@ static bool keeps_channels(const struct node *node)
 		return !is_last_axis(input, attr_int(node, "axis", 0));
 	case OP_PAD:
 		return only_adds_padding(node);
+	case OP_RESIZE:
+		return !rescales_channels(node);
 	default:
 		return true;
 	}
@@ -184,7 +200,7 @@ static void tie_layer(struct ties *ties, const struct layer *layer)
 }
 
 /* Padding that is there to lose every comparison can saturate. Other values need room. */
-static bool pads_with_new_value(const struct node *node)
+bool pads_with_new_value(const struct node *node)
 {
 	const struct node *reader = tensor_only_user(node->outputs[0]);
 

@@ -40,6 +40,14 @@ struct interval format_steps(const struct format *format)
 	return (struct interval){ -zero_point, NARROW_MAX - zero_point };
 }
 
+struct interval format_range(const struct format *format)
+{
+	struct interval steps = format_steps(format);
+
+	return (struct interval){ steps.low * format->quant.scales[0],
+				  steps.high * format->quant.scales[0] };
+}
+
 double format_reach(const struct format *format, int64_t channel)
 {
 	struct interval steps = format_steps(format);

@@ -86,10 +86,22 @@ static const struct format *common_input_format(const struct plan *plan, const s
 	return format;
 }
 
+static bool clamp_leaves_range(const struct layer *layer, const struct format *format)
+{
+	struct interval range = format_range(format);
+
+	return layer->kind != LAYER_MOVE &&
+	       (layer->clamp.low > range.high || layer->clamp.high < range.low);
+}
+
 static void pass_format_on(struct plan *plan, const struct layer *layer)
 {
-	for (int i = 0; only_selects(layer) && i < layer->last->output_count; i++)
-		adopt(plan, layer->last->outputs[i], common_input_format(plan, layer));
+	const struct format *format = only_selects(layer) ? common_input_format(plan, layer) : NULL;
+
+	if (!format || pads_with_new_value(layer->first) || clamp_leaves_range(layer, format))
+		return;
+	for (int i = 0; i < layer->last->output_count; i++)
+		adopt(plan, layer->last->outputs[i], format);
 }
 
 static void spread_forwards(struct plan *plan)
@@ -174,6 +186,8 @@ static double layer_reach(const struct plan *plan, const struct layer *layer)
 		return INFINITY;
 	for (int i = 1; layer->first->op == OP_CONCAT && i < layer->first->input_count; i++)
 		core = fmax(core, certain_reach(plan, layer->first->inputs[i]));
+	if (pads_with_new_value(layer->first))
+		core = fmax(core, certain_reach(plan, layer->first->inputs[2]));
 	if (!isfinite(core + addend))
 		return INFINITY;
 	for (int64_t i = 0; i < (filters ? filter_channels(&layer->filter) : layer->affine_count);
@@ -185,6 +199,7 @@ static double layer_reach(const struct plan *plan, const struct layer *layer)
 					    fabs(affine->offset) +
 					    fabs(affine->addend_gain) * addend);
 	}
+	reach = fmax(reach, fmaxf(layer->clamp.low, -layer->clamp.high));
 	return fmin(reach, fmaxf(-layer->clamp.low, layer->clamp.high));
 }
 

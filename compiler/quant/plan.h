@@ -230,6 +230,8 @@ void adopt_own_formats(struct plan *plan);
 void require_own_formats(struct plan *plan);
 
 /* families.c */
+/* Whether the node is a Pad whose value may lie outside the format of its input. */
+bool pads_with_new_value(const struct node *node);
 int form_families(struct plan *plan, struct error *error);
 struct activation *family_of(const struct plan *plan, const struct tensor *tensor);
 int slot_of(const struct plan *plan, const struct tensor *tensor, int channel);
@@ -258,6 +260,8 @@ double format_reach(const struct format *format, int64_t channel);
 float wide_reach(float channel, float tensor);
 /* The least and greatest stored value, less the zero point. */
 struct interval format_steps(const struct format *format);
+/* The real values of those, for a format with one scale. */
+struct interval format_range(const struct format *format);
 
 /* weights.c */
 void filter_describe(const struct node *node, struct filter *filter);

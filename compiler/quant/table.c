@@ -87,14 +87,6 @@ static int trim(struct sampler *sampler, struct domain *domain, struct error *er
 	return 0;
 }
 
-static struct interval format_range(const struct format *format)
-{
-	struct interval steps = format_steps(format);
-
-	return (struct interval){ steps.low * format->quant.scales[0],
-				  steps.high * format->quant.scales[0] };
-}
-
 /* With room to spare, unless it is certain. False if nothing is known. */
 static bool known_range(const struct plan *plan, const struct tensor *tensor, float headroom,
 			struct interval *range)

@@ -303,21 +303,76 @@ def test_onnxruntimes_scales_are_kept(accel, rng, name):
     assert max(measure.layer_errors(accel, onnx.load(path), unseen).values()) <= 1
 
 
+def rounded(net, x, scale=0.04, zero_point=0):
+    parameters = f32(scale), np.int8(zero_point)
+    return net("DequantizeLinear", net("QuantizeLinear", x, *parameters), *parameters)
+
+
+def assert_within_a_step(accel, model, feed, step):
+    """As it is written, and compiled with its own scales for the device alone."""
+    compiled = accel.compile(model)
+    assert accel.inspect(compiled)["cpu_nodes"] == []
+    (expected,) = run_onnxruntime(model, feed)
+    for (actual,) in accel.run(model, feed), accel.run(compiled, feed):
+        np.testing.assert_allclose(actual, expected, atol=1.01 * step, rtol=0)
+
+
+@pytest.mark.parametrize("rounds_result", [False, True])
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda n, narrow, wide: rounded(n, n("Max", narrow, wide)),
+        lambda n, narrow, wide: rounded(n, n("Min", narrow, wide)),
+        lambda n, narrow, wide: rounded(n, n("Max", narrow, n.normal(CHANNELS, 1, 1))),
+        lambda n, narrow, wide: n("Max", narrow, f32(3)),
+        lambda n, narrow, wide: n("Pad", narrow, ints(0, 0, 1, 1, 0, 0, 1, 1), f32(3)),
+    ],
+    ids=["max", "min", "max-of-constants", "clamp", "pad"],
+)
+def test_a_result_may_leave_the_range_of_a_quantised_input(accel, rng, build, rounds_result):
+    net = Net()
+    wide = rounded(net, net.conv(rounded(net, net.x)))
+    result = build(net, rounded(net, net("Neg", wide), 0.004, 20), wide)
+    model = net.model(rounded(net, result, 0.05) if rounds_result else result)
+    assert_within_a_step(accel, model, samples(rng, 1)[0], 0.05)
+
+
+@pytest.mark.parametrize("zero_point", [np.int8(-9), np.uint8(120)])
+def test_stored_integers_are_interpolated_on_the_device(accel, rng, zero_point):
+    net = Net()
+    stored = net("QuantizeLinear", net.conv(rounded(net, net.x)), f32(0.04), zero_point)
+    resized = net("Resize", stored, "", f32([1, 1, 2, 3]), mode="linear")
+    model = net.model(net("DequantizeLinear", resized, f32(0.04), zero_point))
+    # ONNX Runtime truncates where we round, on top of the convolution's step.
+    assert_within_a_step(accel, model, samples(rng, 1)[0], 2 * 0.04)
+
+
+@pytest.mark.parametrize(
+    ("build", "factor"),
+    [
+        (lambda n: n("MatMul", n.normal(6, 6), n.x), 3),
+        (lambda n: n("Mul", n.dense(n.x), np.logspace(-1, 1, CHANNELS, dtype=f32)), 1.1),
+    ],
+    ids=["of-unknown-length", "with-a-scale-for-each-channel"],
+)
+def test_the_last_axis_can_be_interpolated(accel, rng, build, factor):
+    net = Net([1, 2, "rows", "columns"])
+    model = net.model(net("Resize", build(net), "", f32([1, 1, 2, factor]), mode="linear"))
+    (feed,) = samples(rng, 1, (1, 2, 6, CHANNELS))
+    assert_snr(run_onnxruntime(model, feed), accel.run(accel.compile(model, feed), feed), 30)
+
+
 def test_a_model_that_rounds_only_the_inputs_of_its_convolutions(accel, rng):
     net = Net()
-
-    def rounded(x):
-        scale = f32(0.04), np.int8(0)
-        return net("DequantizeLinear", net("QuantizeLinear", x, *scale), *scale)
 
     def conv(x):
         weights = net.rng.integers(-127, 128, (CHANNELS, CHANNELS, 3, 3), np.int8)
         weights = net("DequantizeLinear", weights, net.positive(CHANNELS) / 900, axis=0)
         return net("Conv", x, weights, net.normal(CHANNELS), pads=[1] * 4)
 
-    x = net("Relu", conv(rounded(net.x)))
-    x = net("AveragePool", net("Add", conv(rounded(x)), x), kernel_shape=[2, 2])
-    model = net.model(net("Tanh", conv(rounded(x))))
+    x = net("Relu", conv(rounded(net, net.x)))
+    x = net("AveragePool", net("Add", conv(rounded(net, x)), x), kernel_shape=[2, 2])
+    model = net.model(net("Tanh", conv(rounded(net, x))))
     (feed,) = samples(rng, 1)
     compiled = accel.compile(model)
     assert_snr(run_onnxruntime(model, feed), accel.run(compiled, feed), 40)
