@@ -120,6 +120,17 @@ static void spread_forwards(struct plan *plan)
 	}
 }
 
+/* A move has one format throughout. Split has other readers, and a blend must not saturate first.
+ */
+static bool may_follow_reader(const struct tensor *tensor)
+{
+	const struct node *maker = made_on_device(tensor) ? tensor->producer : NULL;
+	bool blends = maker && maker->op == OP_RESIZE &&
+		      strcmp(attr_string(maker, "mode", "nearest"), "nearest") != 0;
+
+	return tensor_only_user(tensor) && !blends && !(maker && maker->output_count > 1);
+}
+
 static void spread_backwards(struct plan *plan)
 {
 	for (struct node *node = plan->graph->last; node; node = node->prev) {
@@ -129,7 +140,7 @@ static void spread_backwards(struct plan *plan)
 		    node->output_count > 1 || layer_is_conversion(layer))
 			continue;
 		for (int i = 0; i < data_input_count(node); i++)
-			if (tensor_only_user(node->inputs[i]) &&
+			if (may_follow_reader(node->inputs[i]) &&
 			    (!node->inputs[i]->data || layer->kind == LAYER_MOVE))
 				adopt(plan, node->inputs[i], own_format(plan, layer->output));
 	}

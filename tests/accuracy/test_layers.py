@@ -337,6 +337,24 @@ def test_a_result_may_leave_the_range_of_a_quantised_input(accel, rng, build, ro
     assert_within_a_step(accel, model, samples(rng, 1)[0], 0.05)
 
 
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_the_parts_of_a_split_may_be_rounded_differently(accel, rng, calibrated):
+    net = Net()
+    parts = net.node_with_outputs("Split", 2, net.conv(rounded(net, net.x)), axis=1, num_outputs=2)
+    parts = rounded(net, parts[0], 0.02, 30), rounded(net, parts[1], 0.05)
+    model = net.model(*(rounded(net, net.conv(part, depth=CHANNELS // 2)) for part in parts))
+    (feed,) = samples(rng, 1)
+    compiled = accel.compile(model, feed if calibrated else None)
+    assert_snr(run_onnxruntime(model, feed), accel.run(compiled, feed), 30)
+    assert accel.inspect(compiled)["cpu_nodes"] == []
+
+
+def test_values_are_interpolated_before_they_saturate(accel, rng):
+    net = Net()
+    resized = net("Resize", net.conv(rounded(net, net.x)), "", f32([1, 1, 2, 2]), mode="linear")
+    assert_within_a_step(accel, net.model(rounded(net, resized, 0.01)), samples(rng, 1)[0], 0.01)
+
+
 @pytest.mark.parametrize("zero_point", [np.int8(-9), np.uint8(120)])
 def test_stored_integers_are_interpolated_on_the_device(accel, rng, zero_point):
     net = Net()
