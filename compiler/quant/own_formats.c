@@ -86,19 +86,28 @@ static const struct format *common_input_format(const struct plan *plan, const s
 	return format;
 }
 
-static bool clamp_leaves_range(const struct layer *layer, const struct format *format)
+static bool holds_exactly(const struct format *format, float value)
 {
-	struct interval range = format_range(format);
+	struct interval steps = format_steps(format);
+	float step = value / format->quant.scales[0];
 
-	return layer->kind != LAYER_MOVE &&
-	       (layer->clamp.low > range.high || layer->clamp.high < range.low);
+	return step >= steps.low && step <= steps.high && fabsf(step - rintf(step)) < 0.01f;
+}
+
+/* Each bound of the layer's clamp is a value of the format, or is never met. */
+static bool holds_clamp(const struct format *format, const struct layer *layer)
+{
+	struct interval range = format_range(format), clamp = layer->clamp;
+
+	return (clamp.low <= range.low || holds_exactly(format, clamp.low)) &&
+	       (clamp.high >= range.high || holds_exactly(format, clamp.high));
 }
 
 static void pass_format_on(struct plan *plan, const struct layer *layer)
 {
 	const struct format *format = only_selects(layer) ? common_input_format(plan, layer) : NULL;
 
-	if (!format || pads_with_new_value(layer->first) || clamp_leaves_range(layer, format))
+	if (!format || pads_with_new_value(layer->first) || !holds_clamp(format, layer))
 		return;
 	for (int i = 0; i < layer->last->output_count; i++)
 		adopt(plan, layer->last->outputs[i], format);

@@ -349,6 +349,15 @@ def test_the_parts_of_a_split_may_be_rounded_differently(accel, rng, calibrated)
     assert accel.inspect(compiled)["cpu_nodes"] == []
 
 
+def test_a_bound_may_lie_between_the_steps_of_its_input(accel, rng):
+    net = Net()
+    bounded = net("Min", rounded(net, net.conv(rounded(net, net.x)), 0.1), f32(0.25))
+    pooled = net("MaxPool", bounded, kernel_shape=[2, 2])
+    model = net.model(rounded(net, net("Relu", pooled), 0.002))
+    (feed,) = samples(rng, 1)
+    assert accel.run(accel.compile(model), feed)[0].max() == pytest.approx(0.25)
+
+
 def test_values_are_interpolated_before_they_saturate(accel, rng):
     net = Net()
     resized = net("Resize", net.conv(rounded(net, net.x)), "", f32([1, 1, 2, 2]), mode="linear")
