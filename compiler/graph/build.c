@@ -114,6 +114,24 @@ struct tensor *build_reshape(const struct builder *b, struct tensor *x, const in
 	return build(b, OP_RESHAPE, x, build_ints(b, dims, rank));
 }
 
+void build_batch_statistics(const struct builder *b, struct tensor *x, int rank, int channel,
+			    struct tensor **mean, struct tensor **variance)
+{
+	struct tensor *axes, *centred;
+	int64_t others[MAX_RANK];
+	int count = 0;
+
+	for (int axis = 0; axis < rank; axis++)
+		if (axis != channel)
+			others[count++] = axis;
+	axes = build_ints(b, others, count);
+	*mean = build(b, OP_REDUCE_MEAN, x, axes);
+	centred = build(b, OP_SUB, x, *mean);
+	*mean = build_reshape(b, *mean, INTS(-1));
+	*variance = build_with(b, OP_REDUCE_MEAN, "keepdims", 0, build(b, OP_MUL, centred, centred),
+			       axes);
+}
+
 struct tensor *build_slice(const struct builder *b, struct tensor *x, int axis, int64_t start,
 			   int64_t end)
 {

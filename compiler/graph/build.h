@@ -50,6 +50,9 @@ struct tensor *build_transpose(const struct builder *b, struct tensor *x, const 
 			       int rank);
 struct tensor *build_reshape(const struct builder *b, struct tensor *x, const int64_t *dims,
 			     int rank);
+/* Over every axis but `channel`. */
+void build_batch_statistics(const struct builder *b, struct tensor *x, int rank, int channel,
+			    struct tensor **mean, struct tensor **variance);
 struct tensor *build_slice(const struct builder *b, struct tensor *x, int axis, int64_t start,
 			   int64_t end);
 

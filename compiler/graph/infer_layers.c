@@ -175,8 +175,6 @@ static int infer_per_channel(struct node *node, struct error *error)
 
 int infer_batch_normalization(struct node *node, struct error *error)
 {
-	if (attr_int(node, "training_mode", 0))
-		return node_unsupported(node, error, "training_mode is not supported");
 	TRY(check_least_rank(node, 0, 1, error));
 	return infer_per_channel(node, error);
 }

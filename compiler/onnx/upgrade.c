@@ -142,14 +142,52 @@ int onnx_flatten_softmax(struct scope *scope, struct node *node)
 	return 0;
 }
 
+static struct tensor *running_average(const struct builder *b, const struct node *node,
+				      struct tensor *old, struct tensor *latest)
+{
+	struct tensor *weight;
+
+	if (!old)
+		return NULL;
+	weight = build_scalar(b, old->dtype, 1 - attr_float(node, "momentum", 0.9F));
+	latest = build_cast(b, latest, old->dtype);
+	return build(b, OP_ADD, old, build(b, OP_MUL, build(b, OP_SUB, latest, old), weight));
+}
+
+/* Training mode is also how exporters write the standardised weights of NFNet and BiT. */
+static void use_batch_statistics(struct scope *scope, struct node *node)
+{
+	struct builder b = builder_before(scope->graph, node);
+	struct tensor *x = node->inputs[0], *statistics[2];
+	struct node *norm;
+
+	build_batch_statistics(&b, build_reshape(&b, x, INTS(0, 0, -1)), 3, 1, &statistics[0],
+			       &statistics[1]);
+	for (int i = 1; i < node->output_count; i++) {
+		struct tensor *value = statistics[(i - 1) % 2];
+
+		build_into(&b,
+			   i < 3 ? running_average(&b, node, node->inputs[2 + i], value) : value,
+			   node->outputs[i]);
+	}
+	norm = build_node(
+		&b, node->op,
+		TENSORS(x, node->inputs[1], node->inputs[2], statistics[0], statistics[1]));
+	attr_set_float(scope->graph, norm, "epsilon", attr_float(node, "epsilon", 1e-5F));
+	build_replace(scope->graph, node, build_finish(&b, norm));
+	if (norm)
+		build_channels_last(scope->graph, norm);
+}
+
 static int upgrade_batch_normalization(struct scope *scope, struct node *node)
 {
 	if (!attr_int(node, "spatial", 1) && node->inputs[1] && node->inputs[1]->shape.rank > 1)
 		return fail(scope->importer->error, STATUS_UNSUPPORTED,
 			    "statistics for each position (spatial=0) are not supported");
-	if (node->output_count > 1)
-		return fail(scope->importer->error, STATUS_UNSUPPORTED,
-			    "it is in training mode; export the model for inference");
+	if (attr_int(node, "training_mode", node->output_count > 1)) {
+		use_batch_statistics(scope, node);
+		return 0;
+	}
 	attr_remove(node, "spatial");
 	build_channels_last(scope->graph, node);
 	return 0;
@@ -244,7 +282,7 @@ static int expand_dropout(struct scope *scope, struct node *node)
 }
 
 const struct rewrite onnx_upgrades[] = {
-	{ "BatchNormalization", 14, NULL, 5, upgrade_batch_normalization },
+	{ "BatchNormalization", 0, NULL, 5, upgrade_batch_normalization },
 	{ "BitCast", 0, NULL, 1, refuse_widened_bits },
 	{ "CastLike", 0, "Cast", 2, expand_cast_like },
 	{ "Clip", 11, NULL, 1, upgrade_clip },

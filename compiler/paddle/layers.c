@@ -199,24 +199,6 @@ static struct tensor *finish_norm(struct call *call, struct node *node)
 	return finish_layer(call, node);
 }
 
-static void measure_batch(struct call *call, struct tensor **mean, struct tensor **variance)
-{
-	const struct builder *b = call->b;
-	struct tensor *x = call_input(call, 0), *axes, *centred;
-	int rank = call_rank(call, x), channel = is_channels_first(call) ? 1 : rank - 1, count = 0;
-	int64_t others[MAX_RANK];
-
-	for (int axis = 0; axis < rank; axis++)
-		if (axis != channel)
-			others[count++] = axis;
-	axes = build_ints(b, others, count);
-	*mean = build(b, OP_REDUCE_MEAN, x, axes);
-	centred = build(b, OP_SUB, x, *mean);
-	*mean = build_reshape(b, *mean, INTS(-1));
-	*variance = build_with(b, OP_REDUCE_MEAN, "keepdims", 0, build(b, OP_MUL, centred, centred),
-			       axes);
-}
-
 /* With trainable_statistics it uses the batch's own, in test mode too: so weights are standardised.
  */
 static struct tensor *convert_batch_norm(struct call *call)
@@ -225,8 +207,13 @@ static struct tensor *convert_batch_norm(struct call *call)
 	struct tensor *scale = per_channel(call, 3, 1), *bias = per_channel(call, 4, 0);
 
 	if (!call_int(call, "use_global_stats", 0) &&
-	    (!call_int(call, "is_test", 1) || call_int(call, "trainable_statistics", 0)))
-		measure_batch(call, &mean, &variance);
+	    (!call_int(call, "is_test", 1) || call_int(call, "trainable_statistics", 0))) {
+		struct tensor *x = call_input(call, 0);
+		int rank = call_rank(call, x);
+
+		build_batch_statistics(call->b, x, rank, is_channels_first(call) ? 1 : rank - 1,
+				       &mean, &variance);
+	}
 	return finish_norm(call,
 			   build_node(call->b, OP_BATCH_NORMALIZATION,
 				      TENSORS(call_input(call, 0), scale, bias, mean, variance)));

@@ -198,8 +198,7 @@ bool fold_affine(struct pass *pass, struct node *node)
 	bool folded;
 
 	if (!x || !tensor_only_user(x) || !x->producer || x->producer->outputs[0] != x ||
-	    node->output_count != 1 || attr_int(node, "training_mode", 0) ||
-	    attr_int(x->producer, "training_mode", 0) || !describe_layer(x->producer, &layer))
+	    node->output_count != 1 || !describe_layer(x->producer, &layer))
 		return false;
 	for (int i = 0; i < node->input_count; i++)
 		if (i != side && !is_per_channel(node->inputs[i], layer.channels, x->shape.rank))

@@ -48,6 +48,15 @@ def test_old_opset(accel, name):
     g.check(accel, spell(g, g.data(2, 4, 5, 6, unknown=(0, 2))))
 
 
+@pytest.mark.parametrize("shape", [(3, 4), (2, 4, 5, 6)])
+@pytest.mark.parametrize(("opset", "outputs", "mode"), [(11, 5, {}), (15, 3, {"training_mode": 1})])
+def test_batch_norm_on_the_batchs_own_statistics(accel, shape, opset, outputs, mode):
+    g = Graph(opset)
+    parameters = [g.random(4) for _ in range(4)]
+    y, *_ = g.node_with_outputs("BatchNormalization", outputs, g.data(*shape), *parameters, **mode)
+    g.check(accel, y)
+
+
 def test_input_of_unknown_rank(accel):
     g = Graph()
     x = g.InstanceNormalization(g.data(2, 4, 5, 6), g.random(4), g.random(4))
