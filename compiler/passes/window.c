@@ -3,8 +3,12 @@
 #include <float.h>
 #include <string.h>
 
+#include "compiler/base/util.h"
 #include "compiler/graph/infer.h"
 #include "compiler/passes/pass.h"
+
+/* Pools work across channels, and leave lanes idle on fewer. */
+#define LEAST_POOLED_CHANNELS 8
 
 static bool is_never_negative(const struct tensor *tensor)
 {
@@ -173,23 +177,83 @@ bool sum_to_mean(struct pass *pass, struct node *node)
 	return true;
 }
 
-/* A mean or maximum over exactly the spatial axes. */
+/* The reduced axes lie side by side, from `first` to before `end`. */
+static bool find_reduced_run(const struct node *node, int *first, int *end)
+{
+	const int rank = node->inputs[0]->shape.rank;
+	bool reduced[MAX_RANK];
+	struct error ignored;
+
+	if (rank < 0 || !input_is_known(node, 1) || reduce_resolve(node, reduced, &ignored))
+		return false;
+	for (*first = 0; *first < rank && !reduced[*first];)
+		++*first;
+	for (*end = *first; *end < rank && reduced[*end];)
+		++*end;
+	for (int axis = *end; axis < rank; axis++)
+		if (reduced[axis])
+			return false;
+	return *first < *end;
+}
+
+static struct tensor *build_pool(const struct builder *b, const struct node *reduction,
+				 struct tensor *x, struct dim count)
+{
+	struct tensor *pooled = build(
+		b, reduction->op == OP_REDUCE_MAX ? OP_GLOBAL_MAX_POOL : OP_GLOBAL_AVERAGE_POOL, x);
+
+	if (reduction->op != OP_REDUCE_SUM)
+		return pooled;
+	return build(b, OP_MUL, pooled, build_scalar(b, DTYPE_FLOAT32, (double)count.factor));
+}
+
+/* Sees the tensor as images of one row, whose channels are all the axes after the reduced ones. */
+static struct tensor *pool_as_rows(struct pass *pass, struct node *node, int first, int end)
+{
+	struct builder b = builder_before(pass->graph, node);
+	const struct facts *x = facts_of(&pass->facts, node->inputs[0]);
+	const struct facts *out = facts_of(&pass->facts, node->outputs[0]);
+	const struct dim dims[] = { dim_product(x->dims, 0, first),
+				    dim_product(x->dims, first, end),
+				    dim_product(x->dims, end, x->rank) };
+	int64_t target[MAX_RANK];
+	struct tensor *rows;
+	int unknown = 0;
+
+	for (int axis = 0; axis < out->rank; axis++) {
+		target[axis] = dim_is_number(out->dims[axis]) ? out->dims[axis].factor : -1;
+		unknown += target[axis] < 0;
+	}
+	if (unknown > 1 || !dim_is_number(dims[2]) || dims[2].factor < LEAST_POOLED_CHANNELS)
+		return NULL;
+	rows = build_fixed_reshape(pass, &b, node->inputs[0], dims, ARRAY_SIZE(dims));
+	return rows ? build_reshape(&b, build_pool(&b, node, rows, dims[1]), target, out->rank)
+		    : NULL;
+}
+
+/* A sum, mean or maximum over neighbouring axes, but not the last. */
 bool reduction_to_pool(struct pass *pass, struct node *node)
 {
 	struct builder b = builder_before(pass->graph, node);
 	struct tensor *x = node_input(node, 0), *pooled;
-	bool reduced[MAX_RANK];
-	struct error ignored;
+	struct dim count;
+	int first, end;
 
-	if (!x || (node->op != OP_REDUCE_MEAN && node->op != OP_REDUCE_MAX) ||
-	    x->dtype != DTYPE_FLOAT32 || x->shape.rank != 4 || !input_is_known(node, 1) ||
-	    !shape_elements(&x->shape) || facts_of(&pass->facts, x)->may_be_empty ||
-	    reduce_resolve(node, reduced, &ignored) || reduced[0] || !reduced[1] || !reduced[2] ||
-	    reduced[3])
+	if (!x ||
+	    (node->op != OP_REDUCE_MEAN && node->op != OP_REDUCE_MAX &&
+	     node->op != OP_REDUCE_SUM) ||
+	    x->dtype != DTYPE_FLOAT32 || !shape_elements(&x->shape) ||
+	    facts_of(&pass->facts, x)->may_be_empty || !find_reduced_run(node, &first, &end))
 		return false;
-	pooled = build(&b, node->op == OP_REDUCE_MEAN ? OP_GLOBAL_AVERAGE_POOL : OP_GLOBAL_MAX_POOL,
-		       x);
-	if (!attr_int(node, "keepdims", 1))
-		pooled = build(&b, OP_SQUEEZE, pooled, build_ints(&b, INTS(1, 2)));
-	return pass_replace(pass, node, pooled);
+	count = dim_product(facts_of(&pass->facts, x)->dims, first, end);
+	if (node->op == OP_REDUCE_SUM && !dim_is_number(count))
+		return false;
+	if (x->shape.rank == 4 && first == 1 && end == 3) {
+		pooled = build_pool(&b, node, x, count);
+		if (!attr_int(node, "keepdims", 1))
+			pooled = build(&b, OP_SQUEEZE, pooled, build_ints(&b, INTS(1, 2)));
+	} else {
+		pooled = pool_as_rows(pass, node, first, end);
+	}
+	return pooled && pass_replace(pass, node, pooled);
 }

@@ -128,8 +128,9 @@ static const char *check_pool(const struct node *node)
 {
 	const int64_t *kernel;
 
-	if (node->op == OP_REDUCE_MEAN || node->op == OP_REDUCE_MAX)
-		return "the device reduces only over the height and width of an image";
+	if (node->op == OP_REDUCE_MEAN || node->op == OP_REDUCE_MAX || node->op == OP_REDUCE_SUM)
+		return "the device reduces only neighbouring axes, with 8 or more values behind "
+		       "them";
 	if (node->output_count > 1 && tensor_is_needed(node->outputs[1]))
 		return "the device does not give the indices of the maxima";
 	if (attr_ints(node, "kernel_shape", &kernel) > 2)

@@ -129,6 +129,11 @@ GRAPHS = {
     ),
     "average-then-table": (lambda n: n("Tanh", n("AveragePool", n.conv(), kernel_shape=[3, 2])), 3),
     "mean-of-rows": (lambda n: n.conv(n("ReduceMean", n("Relu", n.conv()), ints(3))), 3),
+    "mean-of-tokens": (lambda n: n.dense(n("ReduceMean", n.tokens(), ints(1), keepdims=0)), 3),
+    "sum-of-branches": (
+        lambda n: n("ReduceSum", n("Reshape", n.conv(outputs=16), ints(2, 2, 8, 10, 12)), ints(1)),
+        2,
+    ),
     "max-of-image": (lambda n: n("ReduceMax", n.conv(), ints(2, 3), keepdims=0), 2),
     "split-and-swap": (split_and_swap, 3),
     "reversed-channels": (
