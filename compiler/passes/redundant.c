@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Removes nodes that do nothing, or that repeat another. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "compiler/graph/infer.h"
@@ -31,6 +32,35 @@ static bool slice_takes_all(const struct node *node)
 	       is_filled_with(node->inputs[2], (double)INT64_MAX);
 }
 
+static bool leaves_every_row_a_score(const struct tensor *mask)
+{
+	int64_t length = mask->shape.rank > 0 ? mask->shape.dims[mask->shape.rank - 1] : 1;
+	bool found = false;
+
+	for (int64_t i = 0; mask->data && i < shape_elements(&mask->shape); i++) {
+		found = (found && i % length) ||
+			isfinite(element_as_double(mask->dtype, mask->data, i));
+		if (!found && (i + 1) % length == 0)
+			return false;
+	}
+	return mask->data;
+}
+
+/* PyTorch's attention replaces the NaNs of a row that its mask hides wholly. Here none is. */
+static bool guards_full_softmax(const struct node *where)
+{
+	const struct node *test = made_by(where->inputs[0], OP_IS_NAN);
+	const struct node *softmax = made_by(where->inputs[2], OP_SOFTMAX), *sum;
+
+	if (!test || !softmax || test->inputs[0] != where->inputs[2] ||
+	    softmax->inputs[0]->shape.rank < 1 ||
+	    node_axis(softmax, -1) != softmax->inputs[0]->shape.rank - 1)
+		return false;
+	sum = made_by(softmax->inputs[0], OP_ADD);
+	return made_by(sum ? sum->inputs[0] : softmax->inputs[0], OP_MATMUL) &&
+	       (!sum || leaves_every_row_a_score(sum->inputs[1]));
+}
+
 /* The input that equals the output, or NULL. */
 static struct tensor *passed_through(struct pass *pass, const struct node *node)
 {
@@ -50,6 +80,9 @@ static struct tensor *passed_through(struct pass *pass, const struct node *node)
 		return slice_takes_all(node) ? x : NULL;
 	case OP_PAD:
 		return is_filled_with(y, 0) ? x : NULL;
+	case OP_WHERE:
+		x = guards_full_softmax(node) ? node->inputs[2] : NULL;
+		break;
 	case OP_ADD:
 	case OP_MUL:
 		x = is_filled_with(y, neutral) ? x : is_filled_with(x, neutral) ? y : NULL;

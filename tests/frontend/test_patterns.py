@@ -184,3 +184,13 @@ def test_attention(accel):
     inputs = [g.data(2, tokens, 12, unknown=(0, 1)) for tokens in (5, 7, 7)]
     counts = g.check(accel, g.Attention(*inputs, q_num_heads=3, kv_num_heads=3))
     assert (counts["MatMul"], counts["Softmax"], counts["Attention"]) == (2, 1, 0)
+
+
+@pytest.mark.parametrize("hidden", [0, 3, 5])
+def test_pytorchs_guard_stays_only_for_a_row_that_is_wholly_masked(accel, hidden):
+    g = Graph()
+    mask = np.zeros((4, 5), "f4")
+    mask[1, :hidden] = -np.inf
+    weights = g.Softmax(g.Add(g.MatMul(g.data(2, 4, 6), g.data(2, 6, 5)), mask))
+    operators = g.check(accel, g.Where(g.IsNaN(weights), 0.0, weights))
+    assert ("Where" in operators) == (hidden == 5)
