@@ -11,12 +11,17 @@
 #define RESULT_HEADROOM 4.0f
 #define FLAT 2e-5 /* of the function's range */
 #define UNCALIBRATED_REACH 4096.0
+#define PROBES_AN_OCTAVE 10.0
+#define SPARE_RANGE 0.125f
 #define LOGIT_REACH 8.0
 #define TRIM_ROUNDS 3
 #define STRAIGHT (1.0 / 256) /* of the largest bow */
 #define COARSEST 0.02	     /* error, as a share of the largest result */
 #define MOST_GATE 4
 #define LEAST_ARGUMENT_SHARE (1.0f / 256)
+
+static const char no_scale[] =
+	"the model gives no scale for its input, and one table cannot cover them all";
 
 struct domain {
 	double low, high;
@@ -30,6 +35,11 @@ struct sampler {
 	bool gates; /* samples f(x) / x */
 	float values[FINE_POINTS];
 };
+
+static float limit(float value, struct interval limits)
+{
+	return fminf(fmaxf(value, limits.low), limits.high);
+}
 
 static float sample_point(const struct sampler *sampler, struct domain domain, int index)
 {
@@ -54,7 +64,7 @@ static int sample(struct sampler *sampler, struct domain domain, struct error *e
 	sampler->limited = false;
 	for (int i = 0; i < FINE_POINTS; i++) {
 		last = isnan(values[i]) ? last : values[i];
-		values[i] = fminf(fmaxf(last, sampler->limits.low), sampler->limits.high);
+		values[i] = limit(last, sampler->limits);
 		sampler->limited |= values[i] != last;
 	}
 	return 0;
@@ -64,8 +74,9 @@ static int sample(struct sampler *sampler, struct domain domain, struct error *e
 static int trim(struct sampler *sampler, struct domain *domain, struct error *error)
 {
 	const float *values = sampler->values;
+	bool again = true;
 
-	for (int round = 0; round < TRIM_ROUNDS; round++) {
+	for (int round = 0; again && round < TRIM_ROUNDS; round++) {
 		double spacing = (domain->high - domain->low) / (FINE_POINTS - 1), tolerance = 0;
 		int first = 0, last = FINE_POINTS - 1;
 
@@ -79,10 +90,12 @@ static int trim(struct sampler *sampler, struct domain *domain, struct error *er
 			last--;
 		if (tolerance == 0)
 			break;
+		/* A dip such as swish's can hide between two points, until the next round. */
+		again = last - first <= FINE_POINTS / 4;
+		first -= again && first > 0;
+		last += again && last < FINE_POINTS - 1;
 		*domain = (struct domain){ domain->low + first * spacing,
 					   domain->low + last * spacing };
-		if (last - first > FINE_POINTS / 4)
-			break;
 	}
 	return 0;
 }
@@ -143,8 +156,7 @@ static void fit_knots(struct table *table, const float *values, struct interval 
 				      ? copysignf(fminf(fabsf(before), fabsf(after)), after)
 				      : 0;
 
-		table->values[i] =
-			fminf(fmaxf(values[2 * i] + shift * 2 / 3, limits.low), limits.high);
+		table->values[i] = limit(values[2 * i] + shift * 2 / 3, limits);
 		before = after;
 	}
 	table->values[SEGMENTS] = values[FINE_POINTS - 1];
@@ -244,6 +256,49 @@ static int make_exact_table(struct sampler *sampler, const struct format *format
 	return 0;
 }
 
+static float interpolate(const struct table *table, double argument)
+{
+	double at = (argument - table->centre) / table->step / SEGMENT_STEPS + SEGMENTS / 2.0;
+	int knot;
+
+	at = fmin(fmax(at, 0), SEGMENTS);
+	knot = (int)fmin(at, SEGMENTS - 1);
+	return (float)(table->values[knot] +
+		       (at - knot) * (table->values[knot + 1] - table->values[knot]));
+}
+
+/* Of either sign and every magnitude, since nothing says where the arguments lie. */
+static float probe_point(struct domain domain, int index)
+{
+	double magnitude = UNCALIBRATED_REACH * exp2(-(index >> 1) / PROBES_AN_OCTAVE);
+
+	return (float)fmin(fmax(index & 1 ? magnitude : -magnitude, domain.low), domain.high);
+}
+
+/* A model's own format promises its results to a step. Where a table cannot, the CPU does. */
+static int hold_to_own_format(struct plan *plan, struct sampler *sampler, struct domain domain,
+			      struct error *error)
+{
+	const struct layer *layer = sampler->layer;
+	const struct interval limits = format_range(&activation_of(plan, layer->output)->format);
+	float *values = sampler->values;
+	bool misses = false;
+
+	for (int i = 0; i < FINE_POINTS; i++)
+		values[i] = probe_point(domain, i);
+	TRY(chain_evaluate(plan, layer, values, FINE_POINTS, error));
+	for (int i = 0; i < FINE_POINTS; i++) {
+		float tabled = interpolate(layer->table, probe_point(domain, i));
+		float miss = limit(values[i], limits) - limit(tabled, limits);
+
+		misses |=
+			!isnan(values[i]) && fabsf(miss) > (limits.high - limits.low) / NARROW_MAX;
+	}
+	for (int i = 0; misses && i < layer->chain_length; i++)
+		send_to_cpu(plan, layer->chain[i], no_scale);
+	return 0;
+}
+
 static bool is_too_coarse(const struct statistics *result, double noise)
 {
 	double peak = statistics_magnitude(result);
@@ -270,16 +325,23 @@ static int make_table(struct plan *plan, struct layer *layer, struct error *erro
 						    fmaxf(sampler.limits.high, 1) };
 		whole = (struct domain){ fmin(whole.low, -fmin(whole.high, LOGIT_REACH)),
 					 fmax(whole.high, fmin(-whole.low, LOGIT_REACH)) };
+	} else {
+		/* A chord cuts the corner at a limit, which must therefore lie beyond the format.
+		 */
+		float spare = (sampler.limits.high - sampler.limits.low) * SPARE_RANGE;
+
+		sampler.limits = (struct interval){ sampler.limits.low - spare,
+						    sampler.limits.high + spare };
 	}
 	domain = whole;
 	TRY(trim(&sampler, &domain, error));
 	if (!known && domain.high - domain.low >= UNCALIBRATED_REACH)
-		send_to_cpu(plan, layer->chain[0],
-			    "the model gives no scale for its input; compile with --calibrate to "
-			    "find one");
+		send_to_cpu(plan, layer->chain[0], no_scale);
 	place_knots(layer->table, domain, addend_reach(plan, layer));
 	TRY(fill(&sampler, layer->table, error));
-	if (!calibrated || !argument->statistics || range.high <= range.low)
+	if (!calibrated)
+		return hold_to_own_format(plan, &sampler, whole, error);
+	if (!argument->statistics || range.high <= range.low)
 		return 0;
 	noise = table_noise(layer->table, sampler.values);
 	TRY(make_gate(plan, layer, &sampler, whole, noise, error));

@@ -354,6 +354,29 @@ def test_the_parts_of_a_split_may_be_rounded_differently(accel, rng, calibrated)
     assert accel.inspect(compiled)["cpu_nodes"] == []
 
 
+@pytest.mark.parametrize(
+    ("build", "on_device"),
+    [
+        (lambda n, x: n("Mul", x, n("Sigmoid", x)), True),
+        (lambda n, x: n("Gelu", x), True),
+        (lambda n, x: n("HardSwish", x), True),
+        (lambda n, x: n("Mish", x), True),
+        (lambda n, x: n("Exp", n("Neg", n("Abs", n("Sub", x, f32(3))))), True),
+        (lambda n, x: n("Pow", n("Abs", x), f32(0.25)), False),
+    ],
+    ids=["swish", "gelu", "hard-swish", "mish", "peak-off-zero", "steep-root"],
+)
+def test_a_function_whose_argument_has_no_scale(accel, rng, build, on_device):
+    net = Net()
+    result = build(net, net.conv(rounded(net, net.x), gains=1.5))
+    model = net.model(rounded(net, result, 0.02, -100))
+    (feed,) = samples(rng, 1)
+    compiled = accel.compile(model)
+    (expected,), (actual,) = run_onnxruntime(model, feed), accel.run(compiled, feed)
+    assert np.mean(np.abs(actual - expected) > 0.021) < 0.01
+    assert (accel.inspect(compiled)["cpu_nodes"] == []) == on_device
+
+
 def test_a_bound_may_lie_between_the_steps_of_its_input(accel, rng):
     net = Net()
     bounded = net("Min", rounded(net, net.conv(rounded(net, net.x)), 0.1), f32(0.25))
