@@ -131,6 +131,17 @@ CASE(any_allocation_of_an_ioctl_may_fail)
 	job_assert_flipped(&job, job.in.data);
 }
 
+/* No allocation is made to fail within a call of this function of the kernel. */
+static void spare_function(const char *name)
+{
+	assert_int_equal(
+		shell("set -- $(grep -A1 ' %s$' /proc/kallsyms) && cd /sys/kernel/debug && "
+		      "for kind in failslab fail_page_alloc; do "
+		      "echo 0x$1 >$kind/reject-start && echo 0x$4 >$kind/reject-end; done",
+		      name),
+		0);
+}
+
 CASE(any_allocation_of_a_probe_may_fail)
 {
 	int control = open_fault_control(), n = 0;
@@ -139,6 +150,9 @@ CASE(any_allocation_of_a_probe_may_fail)
 	const char *name = device_name(0);
 	bool bound = true;
 
+	/* If this fails, Linux 6.12's drm_dev_init() oopses: it puts an error pointer as a device.
+	 */
+	spare_function("drm_sysfs_minor_alloc");
 	do {
 		if (bound)
 			assert_true(write(unbind, name, strlen(name)) > 0);

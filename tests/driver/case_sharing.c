@@ -48,6 +48,9 @@ CASE(address_space_runs_out)
 	int fd = open_device(0), count = 0;
 	uint32_t handle = 0, next;
 
+	/* The DMA API's checker can follow only seven mappings of one page. */
+	if (!access("/sys/kernel/debug/dma-api", F_OK))
+		skip();
 	while (!drmPrimeFDToHandle(fd, udmabuf_again(&frame), &next)) {
 		handle = next;
 		count++;

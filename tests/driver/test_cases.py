@@ -28,7 +28,7 @@ ALSO_BOUNCING = [
 def run_case(guest, name):
     status, output = guest.attempt(f"driver-suite {name}", seconds=1800)
     if status == SKIPPED:
-        pytest.skip("this kernel lacks an option that the case needs")
+        pytest.skip("the case needs a kernel with other options")
     assert status == 0, output
 
 
