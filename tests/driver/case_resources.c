@@ -160,5 +160,7 @@ CASE(any_allocation_of_a_probe_may_fail)
 		bound = write(bind, name, strlen(name)) > 0;
 	} while (allocation_failed(control));
 	assert_true(bound && n > 20);
+	/* udev is still making and removing the links of the earlier attempts. */
+	assert_int_equal(shell("udevadm settle"), 0);
 	assert_device_works(0);
 }

@@ -25,6 +25,11 @@ TROUBLE = re.compile(
     r"|Oops|Call [Tt]race|DMA-API: .*odpu|blocked for more|kmemleak: \d+ new"
     r"|turning off the locking|\*ERROR\* (?!the firmware does not start)"
 )
+# What the kernel says of an allocation that a case has made fail.
+OUT_OF_MEMORY = re.compile(
+    r"Call [Tt]race:\n(.*\n){1,4} warn_alloc"
+    r"|\*ERROR\* (.*out of memory|.*: -12|Cannot initialize graphics execution manager)"
+)
 
 
 class Rig:
@@ -50,7 +55,7 @@ class Rig:
             pytest.fail(f"the guest booted badly:\n{output}", pytrace=False)
         return self.guest
 
-    def lend(self, setup):
+    def lend(self, setup, fails_allocations=False):
         guest = self.boot(setup)
         yield guest
         if guest.qemu.poll() is not None:
@@ -63,7 +68,7 @@ class Rig:
             f"cd /sys/module/odpu && echo {TIMEOUT_MS} >parameters/timeout_ms; "
             f"until {idle} || [ $((i += 1)) = 300 ]; do sleep 0.1; done; dmesg -c; {idle}"
         )
-        if status or TROUBLE.search(log):
+        if status or TROUBLE.search(OUT_OF_MEMORY.sub("", log) if fails_allocations else log):
             self.close()
             pytest.fail(f"the guest is left in disorder:\n{log}", pytrace=False)
 
@@ -82,9 +87,9 @@ def rig(tmp_path_factory):
 
 
 @pytest.fixture
-def guest(rig):
+def guest(rig, request):
     """Has four odpu-2048."""
-    yield from rig.lend("plain")
+    yield from rig.lend("plain", fails_allocations="any_allocation" in request.node.name)
 
 
 @pytest.fixture
