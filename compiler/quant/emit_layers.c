@@ -282,7 +282,7 @@ static struct node *add_element(struct emitter *emitter, const struct layer *lay
 	}
 	if (operand && strcmp(function, "multiply") == 0)
 		factor->quant = operand->quant;
-	else if (operand)
+	else if (layer->operand)
 		match_formats(emitter, layer, &input, &operand);
 	node = add_device_node(emitter, OP_Q_ELEMENT, layer->first->name, input, operand);
 	attr_set_string(emitter->graph, node, "function", function);
