@@ -187,7 +187,11 @@ CASE(fdinfo_counts_use)
 	int fd = open_device(0), idle = open_device(0);
 	struct job job;
 
+	/* A guest's clock may advance only by ticks, so the job is made to last for some. */
+	inject(0, "stall-job");
 	job_start_flip(&job, fd, 8 * PAGE);
+	sleep(1);
+	inject(0, "release");
 	job_wait(&job);
 	assert_int_not_equal(fdinfo(fd, "drm-client-id"), fdinfo(idle, "drm-client-id"));
 	assert_true(fdinfo(fd, "drm-engine-odpu") > 0);

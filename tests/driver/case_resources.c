@@ -37,9 +37,13 @@ static void cycle(int count)
 /* A line for each slab cache, and for each other kind of memory, with its count. */
 static void take_stock(const char *file)
 {
+	/* KASAN holds freed objects back until their cache is shrunk, and they free others. */
 	assert_int_equal(
-		shell("sleep 1; echo 3 >/proc/sys/vm/drop_caches; sleep 1; "
-		      "cat /proc/sys/vm/stat_refresh; "
+		shell("for round in 1 2; do sleep 1; echo 3 >/proc/sys/vm/drop_caches; "
+		      "for file in /sys/kernel/slab/*/shrink; do echo 1 >$file; done; done"),
+		0);
+	assert_int_equal(
+		shell("sleep 1; cat /proc/sys/vm/stat_refresh; "
 		      "{ awk 'NR > 2 { print $1, $2 }' /proc/slabinfo; "
 		      "  echo vmalloc $(grep -vc unpurged /proc/vmallocinfo); "
 		      "  awk '/^ +count:|^ +pages free|^ +nr_(slab_[a-z]*|file_pages|anon_pages) /"
