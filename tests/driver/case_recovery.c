@@ -152,6 +152,19 @@ CASE(unbound_under_load)
 	assert_device_works(0);
 }
 
+/* For ten seconds after a system sleep, the kernel serves its cached image instead of the file. */
+static void unbind_and_outlast_cache(const char *name)
+{
+	assert_int_equal(rebind(name, "unbind"), 0);
+	assert_int_equal(shell("rm " FIRMWARE), 0);
+	for (int i = 0; !rebind(name, "bind"); i++) {
+		assert_int_equal(rebind(name, "unbind"), 0);
+		assert_true(i < 60);
+		sleep(1);
+	}
+	assert_int_equal(shell("cp /tmp/good " FIRMWARE), 0);
+}
+
 CASE(missing_or_wrong_firmware)
 {
 	static const struct {
@@ -168,7 +181,7 @@ CASE(missing_or_wrong_firmware)
 	const char *name = device_name(0);
 
 	assert_int_equal(shell("cp " FIRMWARE " /tmp/good"), 0);
-	assert_int_equal(rebind(name, "unbind"), 0);
+	unbind_and_outlast_cache(name);
 	for (size_t i = 0; i < sizeof(images) / sizeof(images[0]); i++) {
 		int failed;
 
