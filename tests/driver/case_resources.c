@@ -165,6 +165,6 @@ CASE(any_allocation_of_a_probe_may_fail)
 	} while (allocation_failed(control));
 	assert_true(bound && n > 20);
 	/* udev is still making and removing the links of the earlier attempts. */
-	assert_int_equal(shell("udevadm settle"), 0);
+	await("udevadm settle");
 	assert_device_works(0);
 }
