@@ -318,7 +318,7 @@ def assert_within_a_step(accel, model, feed, step):
     compiled = accel.compile(model)
     assert accel.inspect(compiled)["cpu_nodes"] == []
     (expected,) = run_onnxruntime(model, feed)
-    for (actual,) in accel.run(model, feed), accel.run(compiled, feed):
+    for (actual,) in accel.run(model, feed, "--device", "cpu"), accel.run(compiled, feed):
         np.testing.assert_allclose(actual, expected, atol=1.01 * step, rtol=0)
 
 
