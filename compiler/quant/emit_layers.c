@@ -247,22 +247,29 @@ static struct node *add_pool(struct emitter *emitter, const struct layer *layer)
 	return node;
 }
 
-/* Max and Min compare stored values. Two formats become one that holds whichever value wins. */
+/* The largest magnitude of whichever value wins a Max or a Min. */
+static float winning_reach(enum op op, struct interval a, struct interval b)
+{
+	float (*winner)(float, float) = op == OP_MAX ? fmaxf : fminf;
+
+	return fmaxf(-winner(a.low, b.low), winner(a.high, b.high));
+}
+
+/* Max and Min compare stored values, so two formats must become one. */
 static void match_formats(struct emitter *emitter, const struct layer *layer, struct tensor **input,
 			  struct tensor **operand)
 {
-	const struct format *formats[] = { format_of(emitter, layer->input),
-					   format_of(emitter, layer->operand) };
-	struct interval a = format_range(formats[0]), b = format_range(formats[1]);
-	float scale = layer->first->op == OP_MAX
-			      ? fmaxf(-fmaxf(a.low, b.low), fmaxf(a.high, b.high)) / WIDE_MAX
-			      : fmaxf(-fminf(a.low, b.low), fminf(a.high, b.high)) / WIDE_MAX;
-	const struct format common = { DTYPE_INT16, { 1, &scale, 0 } };
+	const struct format *a = format_of(emitter, layer->input);
+	const struct format *b = format_of(emitter, layer->operand);
+	struct format common;
+	float scale;
 
 	if (family_of(emitter->plan, layer->input) == family_of(emitter->plan, layer->operand) ||
-	    format_equal(formats[0], formats[1]))
+	    format_equal(a, b))
 		return;
-	scale = fmaxf(scale, FLT_MIN);
+	scale = fmaxf(winning_reach(layer->first->op, format_range(a), format_range(b)) / WIDE_MAX,
+		      FLT_MIN);
+	common = (struct format){ DTYPE_INT16, { 1, &scale, 0 } };
 	*input = twin_as(emitter, layer->input, &common);
 	*operand = twin_as(emitter, layer->operand, &common);
 }

@@ -21,7 +21,8 @@
 #define LEAST_ARGUMENT_SHARE (1.0f / 256)
 
 static const char no_scale[] =
-	"the model gives no scale for its input, and one table cannot cover them all";
+	"the model gives no scale for its input, and one table cannot cover them all; "
+	"--calibrate may find a narrower range";
 
 struct domain {
 	double low, high;
