@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Prints our speed and memory beside ONNX Runtime's, as the tables of docs/performance.md."""
+"""Prints our speed and memory beside the peers', as the tables of docs/performance.md."""
 
 import argparse
 import math
@@ -7,22 +7,18 @@ import os
 import platform
 import statistics
 import subprocess
-import sys
 import tempfile
 import timeit
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from tests.bench.a53 import gemm_estimates
-from tests.bench.measure import Stopwatch, available_threads, cost_of_accel, peak_gmacs, run_peer
-from tests.bench.networks import (
-    CALIBRATION_SAMPLES,
-    find_networks,
-    paddle_networks,
-    with_own_zero_points,
-)
+from tests.bench.measure import PEERS, Stopwatch, available_threads, cost_of_accel, peak_gmacs
+from tests.bench.networks import CALIBRATION_SAMPLES, find_networks, paddle_networks
+from tests.bench.quantised import SUFFIXES, quantise, quantised_file
 from tests.support.command import Accel
 from tools.models.builder import GraphBuilder
 
@@ -33,8 +29,8 @@ def number(value):
     return f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
 
 
-def pair(ours, peer):
-    return f"{number(ours)} / {number(peer)}"
+def pair(*figures):
+    return " / ".join(map(number, figures))
 
 
 def print_row(*cells):
@@ -48,7 +44,7 @@ def print_head(title, first, *columns):
 
 
 class Ratios:
-    """The time columns of a table, and their summary."""
+    """The time columns of a table, and their summary. A ratio is ours over the faster peer's."""
 
     def __init__(self, threads):
         self.threads = threads
@@ -58,9 +54,12 @@ class Ratios:
         return [name for n in self.threads for name in (f"{n} thread{'s' * (n > 1)}, ms", "ratio")]
 
     def cells(self, network, results):
-        times = [(ours["ms"], peer["ms"]) for ours, peer, *_ in results]
-        self.rows.append((network, [ours / peer for ours, peer in times]))
-        return [cell for ours, peer in times for cell in (pair(ours, peer), f"{ours / peer:.2f}")]
+        times = [[side["ms"] for side in sides] for sides in results]
+        ratios = [ours / min(peers) for ours, *peers in times]
+        self.rows.append((network, ratios))
+        return [
+            c for t, ratio in zip(times, ratios, strict=True) for c in (pair(*t), f"{ratio:.2f}")
+        ]
 
     def print_summary(self):
         print()
@@ -70,18 +69,22 @@ class Ratios:
             mean = f"{statistics.geometric_mean(core):.2f}" if core else "not measured"
             print(
                 f"- {count} thread{'s' * (count > 1)}: geometric mean {mean} over the {len(core)}"
-                f" networks of `make models`; highest ratio of all {worst:.2f} ({name})."
+                f" main networks; highest ratio of all {worst:.2f} ({name})."
             )
+
+
+def sides_title(title, watch):
+    level = "" if watch.simd == "best" else f", held to {watch.simd.upper()}"
+    return f"{title}{level}: {' / '.join(['ours', *(PEERS[name] for name in watch.peers)])}"
 
 
 def float_table(watch, networks, threads):
     peak, ratios = peak_gmacs(), Ratios(threads)
     print_head(
-        "Float on the CPU",
+        sides_title("Float on the CPU", watch),
         "network",
         *ratios.columns(),
         f"share of {peak:.0f} GMAC/s",
-        "first result, ms",
         "peak memory, MB",
     )
     for network in networks:
@@ -89,17 +92,37 @@ def float_table(watch, networks, threads):
             continue
         (feed,) = network.feeds(1)
         options = ["--device", "cpu", *network.model.shape_options()]
-        sides = watch.ours(network.path, feed, *options), watch.peer(network.path, feed)
+        sides = [watch.ours(network.path, feed, *options)]
+        sides += [watch.peer(name, network.path, feed) for name in watch.peers]
         results = [watch.compare(count, *sides) for count in threads]
-        ours, peer = results[0]
         macs = watch.accel.inspect(network.path, *options)["macs"]
         print_row(
             network.name,
             *ratios.cells(network, results),
-            f"{macs / ours['ms'] / 1e6 / peak / threads[0]:.0%}",
-            pair(ours["first"], peer["first"]),
-            pair(ours["memory"], peer["memory"]),
+            f"{macs / results[0][0]['ms'] / 1e6 / peak / threads[0]:.0%}",
+            pair(*(side["memory"] for side in results[0])),
         )
+    ratios.print_summary()
+
+
+def first_result_table(watch, networks, threads):
+    """Our whole process, against ONNX Runtime's session and first run alone."""
+    ratios = Ratios(threads)
+    print_head("The first result: ours / ONNX Runtime", "network", *ratios.columns())
+    for network in networks:
+        if network.model.quantised:
+            continue
+        (feed,) = network.feeds(1)
+        command = ["run", network.path, "--device", "cpu", *watch.accel.input_options(feed)]
+        peer = watch.peer("onnxruntime", network.path, feed)
+        results = []
+        for count in threads:
+            rounds = []
+            for _ in range(watch.rounds):
+                seconds, theirs = cost_of_accel(*command, "--threads", count)[0], peer(count, 1)
+                rounds.append((seconds * 1e3, theirs["load_ms"] + theirs["first_run_ms"]))
+            results.append([{"ms": statistics.median(ms)} for ms in zip(*rounds, strict=True)])
+        print_row(network.name, *ratios.cells(network, results))
     ratios.print_summary()
 
 
@@ -114,7 +137,10 @@ def paddle_table(watch, _networks, threads):
         "peer's kernels",
     )
     for name, folder, feed in paddle_networks(watch.models, watch.accel):
-        peers = {"plain": watch.peer(folder, feed), "oneDNN": watch.peer(folder, feed, "--onednn")}
+        peers = {
+            "plain": watch.peer("paddle", folder, feed),
+            "oneDNN": watch.peer("paddle", folder, feed, "--onednn"),
+        }
         times = {kernels: time_or_infinity(peer) for kernels, peer in peers.items()}
         kernels = min(times, key=times.get)
         sides = watch.ours(folder, feed, "--device", "cpu"), peers[kernels]
@@ -136,52 +162,45 @@ def time_or_infinity(side):
         return math.inf
 
 
-def quantise_both(accel, network, threads):
-    """Our compiled file, the peer's quantised one, and the seconds that each took."""
-    ours, peer = accel.new_path(".accel"), accel.new_path(".onnx")
-    arguments = ["compile", network.path, "-o", ours, *network.model.shape_options()]
-    arguments += ["--threads", threads]
-    if network.model.quantised:
-        cost_of_accel(*arguments)
-        return ours, accel.save(with_own_zero_points(network.path)), ""
-    samples = accel.samples(network.feeds(CALIBRATION_SAMPLES))
-    seconds, _ = cost_of_accel(*arguments, "--calibrate", samples)
-    peer_ms = run_peer(network.path, samples, "--quantise", peer)["compile_ms"]
-    return ours, peer, pair(seconds, peer_ms / 1e3)
-
-
 def int8_table(watch, networks, threads):
     ratios = Ratios(threads)
-    print_head(
-        "Int8 on the software device",
-        "network",
-        *ratios.columns(),
-        "peer's default int8, ms",
-        "compile, s",
-        "load (peer: the original), ms",
-        "peak memory, MB",
-    )
+    title = sides_title("Int8 on the software device", watch)
+    print_head(title, "network", *ratios.columns(), "load, ms", "peak memory, MB")
+    has_vnni = watch.simd == "best" and "vnni" in Path("/proc/cpuinfo").read_text()
     for network in networks:
-        if not (network.core or network.model.quantised):
+        if not (network.exported or network.model.quantised):
             continue
         (feed,) = network.feeds(1)
-        compiled, quantised, compile_times = quantise_both(watch.accel, network, max(threads))
-        sides = (
-            watch.ours(compiled, feed, "--device", "sim"),
-            watch.peer(quantised, feed, "--exact"),
-        )
-        first = watch.compare(threads[0], *sides, watch.peer(quantised, feed))
-        results = [first] + [watch.compare(count, *sides) for count in threads[1:]]
-        ours, exact, default = first
+        sides = [watch.ours(quantised_file(watch, "ours", network), feed, "--device", "sim")]
+        for name in watch.peers:
+            path = quantised_file(watch, name, network)
+            sides.append(watch.peer(name, path, feed, *([] if has_vnni else ["--no-vnni"])))
+        results = [watch.compare(count, *sides) for count in threads]
         print_row(
             network.name,
             *ratios.cells(network, results),
-            number(default["ms"]),
-            compile_times,
-            pair(ours["load"], watch.peer(network.path, feed)(threads[0], 1)["load_ms"]),
-            pair(ours["memory"], exact["memory"]),
+            *(pair(*(side[key] for side in results[0])) for key in ("load", "memory")),
         )
     ratios.print_summary()
+
+
+def int8_avx2_table(watch, networks, threads):
+    if platform.machine() == "x86_64":
+        int8_table(replace(watch, simd="avx2"), networks, threads)
+
+
+def compile_table(watch, networks, _threads):
+    print_head(sides_title("Quantising", watch), "network", "seconds")
+    for network in networks:
+        if network.exported and not network.model.quantised:
+            outputs = {
+                side: watch.accel.new_path(SUFFIXES[side]) for side in ("ours", *watch.peers)
+            }
+            seconds = [
+                quantise(watch.accel, side, network, output, CALIBRATION_SAMPLES)
+                for side, output in outputs.items()
+            ]
+            print_row(network.name, pair(*seconds))
 
 
 def conv_chain(layers, rng):
@@ -252,8 +271,11 @@ def a53_table(_watch, _networks, _threads):
 
 TABLES = {
     "float": float_table,
+    "first": first_result_table,
     "paddle": paddle_table,
     "int8": int8_table,
+    "int8-avx2": int8_avx2_table,
+    "compile": compile_table,
     "growth": growth_table,
     "blas": blas_table,
     "a53": a53_table,
@@ -273,22 +295,36 @@ def describe_machine():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("networks", nargs="*", help="by default, all")
+    parser.add_argument("networks", nargs="*", help="'core' stands for the main ten")
     parser.add_argument("--models", type=Path, required=True, help="what `make models` made")
     parser.add_argument("--tables", default=",".join(TABLES), help="default: %(default)s")
     parser.add_argument("--threads", default="1,2", help="default: %(default)s")
+    parser.add_argument("--cache", type=Path, required=True, help="keeps the quantised files")
+    parser.add_argument("--peers", default=",".join(PEERS), help="default: %(default)s")
+    parser.add_argument("--reuse-peers", action="store_true", help="take their last figures")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=0.5, help="for each side in a round")
     parser.add_argument("--time", choices=TIMES, default="median", help="cpu suits a busy machine")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     networks = find_networks(arguments.models.resolve(), arguments.networks)
-    if not any(arguments.models.glob("*.onnx")):
-        print(f"No networks are in {arguments.models}: `make models` makes them.", file=sys.stderr)
-    print(f"Measured on {describe_machine()}, beside ONNX Runtime {onnxruntime.__version__}.")
+    peers, cache = arguments.peers.split(","), arguments.cache.resolve()
+    beside = " and ".join(f"{PEERS[name]} {version(name)}" for name in peers)
+    print(f"Measured on {describe_machine()}, beside {beside}.")
     print(f"The load average at the start was {os.getloadavg()[0]:.1f}.")
-    print(f"A pair of figures is ours / the peer's. The time of a run is {TIMES[arguments.time]}.")
-    with tempfile.TemporaryDirectory() as folder:
+    print(f"The time of a run is {TIMES[arguments.time]}.")
+    if arguments.reuse_peers:
+        print("The peers' figures may be those of an earlier run.")
+    cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache) as folder:
         watch = Stopwatch(
-            Accel(Path(folder)), arguments.models.resolve(), arguments.rounds, arguments.time
+            Accel(Path(folder), timeout=None),
+            arguments.models.resolve(),
+            cache,
+            peers,
+            arguments.rounds,
+            arguments.seconds,
+            arguments.time,
+            arguments.reuse_peers,
         )
         for table in arguments.tables.split(","):
             TABLES[table](watch, networks, [int(n) for n in arguments.threads.split(",")])

@@ -3,6 +3,7 @@
 
 import json
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,19 @@ from tests.support.shared import SHARED, SharedModel
 from tools.models.paddle_program import Program
 
 CALIBRATION_SAMPLES = 32
+# The means are taken over these. The last three have seeded weights.
+CORE = (
+    "resnet18",
+    "resnet50",
+    "mobilenetv2",
+    "mobilenetv3",
+    "efficientnet-b0",
+    "convnext-tiny",
+    "dinov2-small",
+    "deeplabv3",
+    "flax-classifier",
+    "monodepth",
+)
 
 
 @dataclass
@@ -20,7 +34,11 @@ class Network:
     name: str
     path: Path
     model: SharedModel  # describes the inputs, whether or not it comes from ../shared
-    core: bool  # one of those that `make models` exports, over which the mean is taken
+    exported: bool = False  # by `make models` or `make trained-models`
+
+    @property
+    def core(self):
+        return self.name in CORE
 
     def feeds(self, count):
         """Photos where there are any, else noise."""
@@ -49,23 +67,7 @@ def exported(path):
             "std": [58.395, 57.12, 57.375],
         },
     }
-    return Network(path.stem, path, SharedModel(path.stem, entry), core=True)
-
-
-def with_own_zero_points(path):
-    """The same model. ONNX Runtime's exact mode fails if two weights share a zero point."""
-    model = onnx.load(path)
-    constants = {tensor.name: tensor for tensor in model.graph.initializer}
-    for index, node in enumerate(model.graph.node):
-        if (
-            node.op_type == "DequantizeLinear"
-            and len(node.input) > 2
-            and node.input[0] in constants
-        ):
-            copy = model.graph.initializer.add()
-            copy.CopyFrom(constants[node.input[2]])
-            copy.name = node.input[2] = f"{copy.name}/{index}"
-    return model
+    return Network(path.stem, path, SharedModel(path.stem, entry), exported=True)
 
 
 def paddle_networks(folder, accel):
@@ -78,12 +80,17 @@ def paddle_networks(folder, accel):
 
 
 def find_networks(folder, names):
-    def wanted(name):
-        return not names or name in names
-
-    networks = [exported(path) for path in sorted(folder.glob("*.onnx")) if wanted(path.stem)]
-    if SHARED.is_dir():
-        index = json.loads((SHARED / "models/index.json").read_text())
-        models = [SharedModel(name, entry) for name, entry in sorted(index.items()) if wanted(name)]
-        networks += [Network(model.name, model.path, model, core=False) for model in models]
+    """By default, CORE and those in ../shared. Trained weights are preferred to seeded ones."""
+    paths = {path.stem: path for path in (*folder.glob("*.onnx"), *folder.glob("trained/*.onnx"))}
+    index = json.loads((SHARED / "models/index.json").read_text()) if SHARED.is_dir() else {}
+    wanted = [n for name in names for n in (CORE if name == "core" else [name])]
+    networks = []
+    for name in wanted or (*CORE, *sorted(index)):
+        if name in paths:
+            networks.append(exported(paths[name]))
+        elif name in index:
+            model = SharedModel(name, index[name])
+            networks.append(Network(name, model.path, model))
+        else:
+            print(f"{name} is not in {folder}: see `make models trained-models`.", file=sys.stderr)
     return networks

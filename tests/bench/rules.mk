@@ -2,6 +2,8 @@
 
 # Arguments for tests/bench/main.py, such as BENCH='--tables float --threads 1 resnet18'.
 BENCH ?=
+# Each side's quantised files. Delete ours, *.accel, after a change to the quantiser.
+BENCH_CACHE ?= $(BUILD)/bench-cache
 PEAK := $(BUILD)/tests/peak
 # OpenBLAS falls back to AVX2 on a CPU that it does not know, which would flatter us.
 BLAS_SETTINGS = OPENBLAS_NUM_THREADS=1 \
@@ -17,7 +19,7 @@ bench:
 	@$(SETUP) build test bench
 	@$(MAKE) $(PARALLEL) --silent $(COMMAND) $(PEAK)
 	@ACCEL_BUILD=$(BUILD) $(BLAS_SETTINGS) $(PYTHON) -m tests.bench.main \
-		--models $(MODELS) $(BENCH)
+		--models $(MODELS) --cache $(BENCH_CACHE) $(BENCH)
 
 # BENCH may name networks here too.
 .PHONY: bench-rtl
