@@ -32,7 +32,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 LIB_SOURCES := $(filter-out libaccel/ort/%, \
 	$(call native_sources,compiler/*/*.c compiler/*/*/*.c libaccel/*/*.c libaccel/*/*/*.c))
 LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
-LIB_LIBS := -lpthreadpool -lm
+LIB_LIBS := -lm
 # Everything in the library, hidden symbols too, for the tests and the device process.
 INTERNAL_LIB := $(BUILD)/obj/libaccel-internal.a
 

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "compiler/base/threads.h"
 #include "libaccel/api/example.h"
 #include "libaccel/exec/evaluator.h"
 #include "libaccel/exec/task.h"
-#include "libaccel/exec/threads.h"
 #include "libaccel/vision/image.h"
 #include "libaccel/vision/recipe.h"
 

@@ -3,8 +3,7 @@
 #ifndef LIBACCEL_CPU_CPU_H
 #define LIBACCEL_CPU_CPU_H
 
-#include <pthreadpool.h>
-
+#include "compiler/base/threads.h"
 #include "compiler/graph/graph.h"
 #include "libaccel/kernels/features.h"
 
@@ -32,8 +31,8 @@ enum cpu_met {
 struct cpu_call {
 	const void *const *inputs; /* NULL where the node has none */
 	void *const *outputs;
-	void *scratch;	    /* BLOB_ALIGN-aligned */
-	pthreadpool_t pool; /* may be NULL */
+	void *scratch;		  /* BLOB_ALIGN-aligned */
+	struct thread_pool *pool; /* may be NULL */
 	/*
 	 * For an operator whose output shapes depend on its inputs' data, as NonZero's do: it calls
 	 * this for each such output, in place of using `outputs`. NULL if memory runs out.

@@ -147,24 +147,24 @@ static void transform_line(const struct transform_job *job, int64_t index, doubl
 	}
 }
 
-static void transform_share(void *context, size_t share)
+static void transform_lines(const void *context, int worker, int64_t begin, int64_t end)
 {
 	const struct transform_job *job = context;
 	const struct transform *transform = job->task->state;
-	int64_t lines = transform->lines.outer * transform->lines.inner;
-	int64_t each = ceil_div(lines, job->task->threads), first = each * (int64_t)share;
 
-	for (int64_t i = first; i < min64(first + each, lines); i++)
+	for (int64_t i = begin; i < end; i++)
 		transform_line(job, i,
-			       (double complex *)job->call->scratch + share * transform->size);
+			       (double complex *)job->call->scratch + worker * transform->size);
 }
 
 static int run_dft(const struct cpu_task *task, const struct cpu_call *call, struct error *error)
 {
-	struct transform_job job = { task, call };
+	const struct transform *transform = task->state;
+	const struct transform_job job = { task, call };
 
 	(void)error;
-	pthreadpool_parallelize_1d(call->pool, transform_share, &job, task->threads, 0);
+	thread_pool_share(call->pool, task->threads,
+			  transform->lines.outer * transform->lines.inner, transform_lines, &job);
 	return 0;
 }
 

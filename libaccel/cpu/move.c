@@ -146,7 +146,7 @@ struct joint {
 struct joint_job {
 	const struct joint *joint;
 	const struct cpu_call *call;
-	pthreadpool_t pool;
+	struct thread_pool *pool;
 };
 
 static void copy_part(const struct joint_job *job, int part, int64_t offset, int64_t row,

@@ -8,19 +8,25 @@
 
 /* The least memory traffic that is worth waking a thread for. */
 #define PARALLEL_BYTES 65536
-#define TILES_PER_THREAD 4
 
-void parallel_range(pthreadpool_t pool, int64_t count, int64_t item_bytes, range_fn function,
+struct range_job {
+	range_fn function;
+	void *context;
+};
+
+static void run_range(const void *context, int worker, int64_t begin, int64_t end)
+{
+	const struct range_job *job = context;
+
+	(void)worker;
+	job->function(job->context, begin, end - begin);
+}
+
+void parallel_range(struct thread_pool *pool, int64_t count, int64_t item_bytes, range_fn function,
 		    void *context)
 {
-	int64_t threads = pool ? (int64_t)pthreadpool_get_threads_count(pool) : 1;
-	int64_t tile = max64(ceil_div(PARALLEL_BYTES, max64(item_bytes, 1)),
-			     ceil_div(count, threads * TILES_PER_THREAD));
-
-	if (threads > 1 && count >= 2 * tile)
-		pthreadpool_parallelize_1d_tile_1d(pool, function, context, count, tile, 0);
-	else if (count)
-		function(context, 0, count);
+	thread_pool_share(pool, count / ceil_div(PARALLEL_BYTES, max64(item_bytes, 1)), count,
+			  run_range, &(struct range_job){ function, context });
 }
 
 void tensor_steps(const struct tensor *tensor, int rank, int64_t steps[MAX_RANK])
@@ -123,7 +129,7 @@ static void walk_range(void *context, size_t first, size_t count)
 	}
 }
 
-static void run_job(struct walk_job *job, int64_t item_bytes, pthreadpool_t pool)
+static void run_job(struct walk_job *job, int64_t item_bytes, struct thread_pool *pool)
 {
 	static const struct walk_axis single = { .size = 1 };
 	int64_t count = 1;
@@ -138,7 +144,7 @@ static void run_job(struct walk_job *job, int64_t item_bytes, pthreadpool_t pool
 }
 
 void walk_run(const struct walk *walk, void *const data[WALK_OPERANDS], walk_fn function,
-	      const void *context, pthreadpool_t pool)
+	      const void *context, struct thread_pool *pool)
 {
 	struct walk_job job = { walk->axes, walk->rank, data, function, context };
 	int64_t own_bytes = walk->rank ? llabs(walk->axes[walk->rank - 1].steps[0]) : 1;
@@ -216,7 +222,8 @@ static void copy_row(const void *context, const struct walk_row *row)
 		copy_items(row, size, size);
 }
 
-void walk_copy(const struct walk *walk, void *to, const void *from, size_t size, pthreadpool_t pool)
+void walk_copy(const struct walk *walk, void *to, const void *from, size_t size,
+	       struct thread_pool *pool)
 {
 	void *const data[WALK_OPERANDS] = { to, (void *)from };
 	int64_t item = (int64_t)size;
@@ -235,7 +242,7 @@ void walk_copy(const struct walk *walk, void *to, const void *from, size_t size,
 }
 
 void copy_rows(void *to, int64_t to_step, const void *from, int64_t from_step, int64_t rows,
-	       int64_t row_bytes, pthreadpool_t pool)
+	       int64_t row_bytes, struct thread_pool *pool)
 {
 	const struct walk_axis bytes = { row_bytes, { 1, 1 } };
 	const struct walk_axis axis = { rows, { to_step, from_step } };
@@ -247,7 +254,7 @@ void copy_rows(void *to, int64_t to_step, const void *from, int64_t from_step, i
 		run_job(&job, item, pool);
 }
 
-void copy_bytes(void *to, const void *from, int64_t size, pthreadpool_t pool)
+void copy_bytes(void *to, const void *from, int64_t size, struct thread_pool *pool)
 {
 	copy_rows(to, 0, from, 0, 1, size, pool);
 }

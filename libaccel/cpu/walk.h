@@ -43,17 +43,17 @@ void walk_broadcast(struct walk *walk, const struct node *node);
 int prepare_broadcast(struct cpu_task *task, struct error *error);
 /* On the pool's threads, if there is one and operand 0 is large enough. */
 void walk_run(const struct walk *walk, void *const data[WALK_OPERANDS], walk_fn function,
-	      const void *context, pthreadpool_t pool);
+	      const void *context, struct thread_pool *pool);
 /* walk_run() for the operands of walk_broadcast(). */
 void walk_run_node(const struct walk *walk, const struct cpu_task *task,
 		   const struct cpu_call *call, walk_fn function, const void *context);
 /* Copies elements of `size` bytes from operand 1 to operand 0, in runs as long as can be. */
 void walk_copy(const struct walk *walk, void *to, const void *from, size_t size,
-	       pthreadpool_t pool);
+	       struct thread_pool *pool);
 /* With a `from_step` of 0 it fills. */
 void copy_rows(void *to, int64_t to_step, const void *from, int64_t from_step, int64_t rows,
-	       int64_t row_bytes, pthreadpool_t pool);
-void copy_bytes(void *to, const void *from, int64_t size, pthreadpool_t pool);
+	       int64_t row_bytes, struct thread_pool *pool);
+void copy_bytes(void *to, const void *from, int64_t size, struct thread_pool *pool);
 
 /* The byte steps of a tensor that is broadcast to `rank` axes: 0 for an axis of size 1. */
 void tensor_steps(const struct tensor *tensor, int rank, int64_t steps[MAX_RANK]);
@@ -61,7 +61,7 @@ void tensor_steps(const struct tensor *tensor, int rank, int64_t steps[MAX_RANK]
 typedef void (*range_fn)(void *context, size_t first, size_t count);
 
 /* Shares `count` items among the threads, unless their bytes are too few to repay that. */
-void parallel_range(pthreadpool_t pool, int64_t count, int64_t item_bytes, range_fn function,
+void parallel_range(struct thread_pool *pool, int64_t count, int64_t item_bytes, range_fn function,
 		    void *context);
 
 #endif

@@ -20,8 +20,8 @@ struct device_ops {
 		      struct error *error);
 	void (*release)(struct device_buffer *buffer);
 	/* The queue comes zeroed, but for its device. */
-	int (*create_queue)(struct device *device, pthreadpool_t pool, struct device_queue **queue,
-			    struct error *error);
+	int (*create_queue)(struct device *device, struct thread_pool *pool,
+			    struct device_queue **queue, struct error *error);
 	void (*destroy_queue)(struct device_queue *queue);
 	/* Takes on the submission in this slot of the queue. */
 	int (*start)(struct device_queue *queue, int slot, struct error *error);

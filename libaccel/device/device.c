@@ -39,8 +39,8 @@ void device_release(struct device_buffer *buffer)
 		buffer->device->ops->release(buffer);
 }
 
-int device_queue_create(struct device *device, pthreadpool_t pool, struct device_queue **queue,
-			struct error *error)
+int device_queue_create(struct device *device, struct thread_pool *pool,
+			struct device_queue **queue, struct error *error)
 {
 	return device->ops->create_queue(device, pool, queue, error);
 }

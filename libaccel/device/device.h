@@ -6,10 +6,9 @@
 #ifndef LIBACCEL_DEVICE_DEVICE_H
 #define LIBACCEL_DEVICE_DEVICE_H
 
-#include <pthreadpool.h>
-
 #include "compiler/base/clock.h"
 #include "compiler/base/error.h"
+#include "compiler/base/threads.h"
 #include "compiler/isa/job.h"
 #include "uapi/odpu_isa.h"
 
@@ -74,8 +73,8 @@ int device_import(struct device *device, int dmabuf_fd, struct device_buffer **b
 void device_release(struct device_buffer *buffer);
 
 /* A back end that computes on the CPU does so on the pool, which may be NULL. */
-int device_queue_create(struct device *device, pthreadpool_t pool, struct device_queue **queue,
-			struct error *error);
+int device_queue_create(struct device *device, struct thread_pool *pool,
+			struct device_queue **queue, struct error *error);
 /* Accepts NULL. It abandons what is in flight, whose buffers may then be released. */
 void device_queue_destroy(struct device_queue *queue);
 

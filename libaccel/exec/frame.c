@@ -198,7 +198,7 @@ static int bind_inputs(struct frame *frame, const struct run_state *run, const s
 
 static struct cpu_call start_call(struct run_state *run)
 {
-	return (struct cpu_call){ .pool = run->crowding.resting ? NULL : run->pool,
+	return (struct cpu_call){ .pool = run->pool,
 				  .random = &run->random,
 				  .greedy = run->greedy,
 				  .met = &run->crossings.met };
@@ -331,18 +331,12 @@ int frame_run(struct frame *frame, const struct exec_plan *plan, struct run_stat
 		bind_targets(frame, targets);
 	TRY(bind_inputs(frame, run, inputs, observed, error));
 	run->times = NULL;
-	if (run->pool)
-		crowding_start(&run->crowding, monotonic_ns());
 	for (size_t i = 0; i < plan->steps.count; i++) {
 		int64_t start = times ? monotonic_ns() : 0;
 
 		TRY(run_check_deadline(run, error));
 		TRY(run_step(frame, &plan->steps.items[i], run, error));
 		note_crossing(frame, plan->steps.items[i].node, run);
-		if (run->pool)
-			(plan->steps.items[i].kind == STEP_DEVICE
-				 ? crowding_start
-				 : crowding_update)(&run->crowding, monotonic_ns());
 		if (times)
 			times[i] = (struct step_time){ start, monotonic_ns() };
 		if (observed)

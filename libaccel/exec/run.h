@@ -3,10 +3,10 @@
 #ifndef LIBACCEL_EXEC_RUN_H
 #define LIBACCEL_EXEC_RUN_H
 
+#include "compiler/base/threads.h"
 #include "compiler/graph/evaluator.h"
 #include "libaccel/device/device.h"
 #include "libaccel/exec/crossing.h"
-#include "libaccel/exec/threads.h"
 
 #define DEFAULT_MAX_TRIPS 1000000
 
@@ -16,8 +16,7 @@ struct step_time {
 };
 
 struct run_state {
-	pthreadpool_t pool;
-	struct crowding crowding;
+	struct thread_pool *pool;
 	int64_t deadline;
 	atomic_bool cancelled;	    /* another thread may set it */
 	const volatile int *cancel; /* optional: the application's own such flag */

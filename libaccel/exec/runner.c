@@ -54,12 +54,15 @@ int runner_run(struct runner *runner, const struct value *inputs,
 	       const struct output_target *targets, struct error *error)
 {
 	struct run_state *run = &runner->run;
+	bool repeats;
+	int status;
 
 	leave_parent(runner);
 	if (!run->pool)
-		TRY(pool_create(runner->engine->settings.threads, &run->pool, error));
+		TRY(thread_pool_create(runner->engine->settings.threads, &run->pool, error));
 	TRY(run_settle_device(run, error));
-	if (!runner->current || !specialisation_fits(runner->current, inputs)) {
+	repeats = runner->current && specialisation_fits(runner->current, inputs);
+	if (!repeats) {
 		specialisation_unref(runner->current);
 		runner->current = NULL;
 		TRY(engine_specialise(runner->engine, inputs, &runner->current, error));
@@ -72,7 +75,10 @@ int runner_run(struct runner *runner, const struct value *inputs,
 	runner->times.count = runner->timed ? runner->current->plan->steps.count : 0;
 	run->trips = 0;
 	run->crossings = (struct crossings){ 0 };
-	return frame_run(&runner->frame, runner->current->plan, run, inputs, targets, error);
+	thread_pool_begin_run(run->pool, repeats);
+	status = frame_run(&runner->frame, runner->current->plan, run, inputs, targets, error);
+	thread_pool_end_run(run->pool);
+	return status;
 }
 
 void runner_release(struct runner *runner)
@@ -82,7 +88,7 @@ void runner_release(struct runner *runner)
 	leave_parent(runner);
 	device_queue_destroy(run->queue);
 	device_release(run->bases[BASE_ARENA]);
-	pthreadpool_destroy(run->pool);
+	thread_pool_destroy(run->pool);
 	frame_release(&runner->frame);
 	specialisation_unref(runner->current);
 	free(runner->times.items);

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "compiler/base/clock.h"
+#include "compiler/base/threads.h"
 #include "compiler/base/util.h"
-#include "libaccel/exec/threads.h"
 
 struct worker {
 	pid_t process; /* that has the thread */

@@ -5,12 +5,7 @@ $(BUILD)/tests/test_allocation: private ALL_LDFLAGS += $(WRAPPED:%=-Wl,--wrap=%)
 
 test-programs: $(STATIC_LIB)
 
-ifeq ($(SANITIZE),thread)
-LIB_LIBS := $(filter-out -lpthreadpool,$(LIB_LIBS))
-$(UNIT_TESTS): $(call objects,tests/runtime/plain_pool.c)
-endif
-
-THREADED_TESTS := $(addprefix $(BUILD)/thread/tests/test_,threads api)
+THREADED_TESTS := $(addprefix $(BUILD)/thread/tests/test_,thread_pool threads api)
 # ThreadSanitizer cannot lay out its memory under the wide address randomisation of new kernels.
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 

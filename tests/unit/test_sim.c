@@ -27,7 +27,7 @@ struct memory {
 struct bench {
 	const struct odpu_config *config;
 	struct reference *reference;
-	pthreadpool_t pools[2];
+	struct thread_pool *pools[2];
 	struct sim *sims[2 * SIMD_LEVEL_COUNT];
 	enum simd_level levels[2 * SIMD_LEVEL_COUNT];
 	int count;
@@ -57,8 +57,11 @@ static int seed_count(int usual)
 
 static void bench_open(struct bench *bench, int target)
 {
-	*bench = (struct bench){ .config = isa_target(target),
-				 .pools = { pthreadpool_create(2), pthreadpool_create(3) } };
+	struct error error;
+
+	*bench = (struct bench){ .config = isa_target(target) };
+	for (int i = 0; i < 2; i++)
+		assert_int_equal(thread_pool_create(2 + i, &bench->pools[i], &error), 0);
 	bench->reference = reference_create(bench->config);
 	assert_non_null(bench->reference);
 	for (enum simd_level level = SIMD_SCALAR; level < SIMD_LEVEL_COUNT; level++) {
@@ -79,8 +82,8 @@ static void bench_close(struct bench *bench)
 	while (bench->count)
 		sim_destroy(bench->sims[--bench->count]);
 	reference_destroy(bench->reference);
-	pthreadpool_destroy(bench->pools[0]);
-	pthreadpool_destroy(bench->pools[1]);
+	thread_pool_destroy(bench->pools[0]);
+	thread_pool_destroy(bench->pools[1]);
 }
 
 /* A copy of exactly the image's size, so that a sanitizer sees any access past it. */

@@ -37,9 +37,6 @@ struct operands {
 	float *output;
 };
 
-/* Does items [begin, end). No two calls at a time have the same worker, which is below threads. */
-typedef void (*share_fn)(const void *context, int worker, int64_t begin, int64_t end);
-
 /* Shares `count` items among the threads, if `work` (floats moved, or the like) repays that. */
 void parallel_shares(const struct cpu_task *task, const struct cpu_call *call, int64_t count,
 		     int64_t work, share_fn function, const void *context);

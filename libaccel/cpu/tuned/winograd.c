@@ -17,6 +17,7 @@ struct winograd_job {
 	const struct product *product;
 	const struct operands *operands;
 	float *scratch;
+	int64_t *transformed; /* the block whose inputs each worker has, plus 1 */
 };
 
 /* A dilated convolution is a plain one on each of `dilation` interleaved grids. */
@@ -278,8 +279,10 @@ static void run_range(const void *context, int worker, int64_t begin, int64_t en
 		int64_t block = item / panels, first = winograd->tiles * block / winograd->blocks;
 		int64_t count = winograd->tiles * (block + 1) / winograd->blocks - first;
 
-		if (item == begin || item % panels == 0)
+		if (job->transformed[worker] != block + 1) {
 			transform_inputs(job, first, count, points);
+			job->transformed[worker] = block + 1;
+		}
 		run_panel(job, first, count, item % panels * matrix->panel, points);
 	}
 }
@@ -288,8 +291,9 @@ void winograd_run(const struct winograd *winograd, const struct product *product
 		  const struct operands *operands, const struct cpu_task *task,
 		  const struct cpu_call *call)
 {
+	int64_t transformed[MAX_THREADS] = { 0 };
 	struct winograd_job job = { winograd, product, operands,
-				    scratch_at(call, winograd->scratch) };
+				    scratch_at(call, winograd->scratch), transformed };
 
 	parallel_shares(task, call, winograd->blocks * matrix_panels(&product->weights.matrix),
 			product_work(product), run_range, &job);

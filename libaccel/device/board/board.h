@@ -47,8 +47,8 @@ int board_sync(const struct board *board, const struct board_buffer *buffer,
 	       struct device_range range, enum drm_odpu_sync_direction direction,
 	       struct error *error);
 
-int board_create_queue(struct device *device, pthreadpool_t pool, struct device_queue **result,
-		       struct error *error);
+int board_create_queue(struct device *device, struct thread_pool *pool,
+		       struct device_queue **result, struct error *error);
 void board_destroy_queue(struct device_queue *base);
 int board_start(struct device_queue *base, int slot, struct error *error);
 int board_finish(struct device_queue *base, int slot, int64_t deadline, struct error *error);

@@ -17,8 +17,8 @@ struct board_queue {
 	struct drm_odpu_job_status last_job;
 };
 
-int board_create_queue(struct device *device, pthreadpool_t pool, struct device_queue **result,
-		       struct error *error)
+int board_create_queue(struct device *device, struct thread_pool *pool,
+		       struct device_queue **result, struct error *error)
 {
 	struct board_queue *queue = calloc(1, sizeof(*queue));
 

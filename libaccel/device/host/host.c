@@ -81,8 +81,8 @@ static void release(struct device_buffer *buffer)
 	free(buffer);
 }
 
-static int create_queue(struct device *device, pthreadpool_t pool, struct device_queue **queue,
-			struct error *error)
+static int create_queue(struct device *device, struct thread_pool *pool,
+			struct device_queue **queue, struct error *error)
 {
 	const struct host_device *host = (struct host_device *)device;
 	struct host_queue *new = calloc(1, sizeof(*new));

@@ -18,7 +18,8 @@ struct machine_ops {
 	const char *name;
 	int base_shift; /* base n is at address (n + 1) << base_shift */
 	/* NULL if memory runs out. */
-	void *(*create)(const void *context, const struct odpu_config *config, pthreadpool_t pool);
+	void *(*create)(const void *context, const struct odpu_config *config,
+			struct thread_pool *pool);
 	void (*destroy)(const void *context, void *machine);
 	struct sim_result (*run)(const void *context, void *machine, const struct sim_job *job);
 };

@@ -4,7 +4,7 @@
 #include "libaccel/device/host/host.h"
 #include "libaccel/device/reference/reference.h"
 
-static void *create(const void *context, const struct odpu_config *config, pthreadpool_t pool)
+static void *create(const void *context, const struct odpu_config *config, struct thread_pool *pool)
 {
 	(void)context;
 	(void)pool;

@@ -12,7 +12,7 @@
 /* The RTL has 32-bit addresses, and so room for buffers of this size only. */
 #define RTL_BASE_SHIFT 29
 
-static void *create(const void *context, const struct odpu_config *config, pthreadpool_t pool)
+static void *create(const void *context, const struct odpu_config *config, struct thread_pool *pool)
 {
 	const struct rtl_entry *entry = context;
 

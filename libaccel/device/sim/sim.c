@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Instructions run one after another, which meets every wait, each on as many threads as pay. */
+#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "compiler/isa/isa.h"
 #include "libaccel/device/sim/state.h"
 
-struct sim *sim_create(const struct odpu_config *config, enum simd_level simd, pthreadpool_t pool)
+struct sim *sim_create(const struct odpu_config *config, enum simd_level simd,
+		       struct thread_pool *pool)
 {
 	struct sim *sim = calloc(1, sizeof(*sim));
 
@@ -15,7 +17,7 @@ struct sim *sim_create(const struct odpu_config *config, enum simd_level simd, p
 	sim->config = config;
 	sim->kernels = int_kernels_select(simd);
 	sim->pool = pool;
-	sim->worker_count = (int)pthreadpool_get_threads_count(pool);
+	sim->worker_count = thread_pool_size(pool);
 	sim->workers =
 		aligned_alloc(INT_VECTOR_BYTES, sim->worker_count * sizeof(struct sim_worker));
 	sim->data = aligned_alloc(INT_VECTOR_BYTES, config->data_bytes);
@@ -97,10 +99,14 @@ static void run_stream(struct sim *sim, struct sim_result *result)
 
 struct sim_result sim_run(struct sim *sim, const struct sim_job *job)
 {
+	const int rounding = fegetround();
 	struct sim_result result = { 0 };
 
 	sim->job = job;
-	sim_with_crew(sim, run_stream, &result);
+	/* The rescales round in floating point, on a thread that belongs to the application. */
+	fesetround(FE_TONEAREST);
+	run_stream(sim, &result);
+	fesetround(rounding);
 	sim->job = NULL;
 	return result;
 }

@@ -19,12 +19,9 @@ struct patch {
 	int32_t offsets[INT_POSITIONS + INT_SPARE_POSITIONS];
 };
 
-/* One thread's share of the tasks, and its scratch memory. */
+/* One thread's scratch memory. */
 struct sim_worker {
-	alignas(INT_VECTOR_BYTES) atomic_int_least64_t next_task;
-	int64_t end_task;
-
-	struct int_sums sums;
+	alignas(INT_VECTOR_BYTES) struct int_sums sums;
 	int32_t terms[INT_POSITIONS + INT_SPARE_POSITIONS][INT_GROUP];
 	uint8_t packed[SIM_PATCH_BYTES + INT_VECTOR_BYTES];
 	uint8_t blank[2 * SIM_PASS_ELEMENTS]; /* the pixel that skipped taps read */
@@ -38,12 +35,11 @@ struct sim_worker {
 struct sim {
 	const struct odpu_config *config;
 	const struct int_kernels *kernels;
-	pthreadpool_t pool;
+	struct thread_pool *pool;
 	struct sim_worker *workers;
 	int worker_count;
 
 	const struct sim_job *job;
-	struct crew *crew;
 	uint8_t *data;
 	struct weight_buffer weights;
 	int16_t tables[ODPU_ENGINE_COUNT][ODPU_TABLE_ENTRIES];
@@ -54,9 +50,6 @@ static inline bool sim_stopping(const struct sim *sim)
 	return sim_job_must_stop(sim->job);
 }
 
-/* Calls `lead` on one of the pool's threads, while the others stand by for sim_parallel(). */
-void sim_with_crew(struct sim *sim, void (*lead)(struct sim *sim, struct sim_result *result),
-		   struct sim_result *result);
 /* How many threads are worth waking for about this many cycles of work. */
 int sim_threads_for(const struct sim *sim, double cycles);
 /* Runs tasks 0 to count - 1, or fewer if the job is stopped. */
