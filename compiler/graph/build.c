@@ -84,6 +84,11 @@ struct tensor *build_view(const struct builder *b, const struct tensor *constant
 	return view;
 }
 
+struct tensor *build_sum(const struct builder *b, struct tensor *x, struct tensor *y)
+{
+	return x && y ? build(b, OP_ADD, x, y) : x ? x : y;
+}
+
 struct tensor *build_cast(const struct builder *b, struct tensor *x, enum dtype dtype)
 {
 	return x && x->dtype == dtype ? x : build_with(b, OP_CAST, "to", dtype, x);
@@ -104,6 +109,15 @@ struct tensor *build_transpose(const struct builder *b, struct tensor *x, const 
 	node = build_node(b, OP_TRANSPOSE, TENSORS(x));
 	attr_set_ints(b->graph, node, "perm", values, rank);
 	return build_finish(b, node);
+}
+
+struct tensor *build_swap_with_last(const struct builder *b, struct tensor *x, int axis, int rank)
+{
+	int perm[MAX_RANK];
+
+	for (int i = 0; i < rank; i++)
+		perm[i] = i == axis ? rank - 1 : i == rank - 1 ? axis : i;
+	return build_transpose(b, x, perm, rank);
 }
 
 struct tensor *build_reshape(const struct builder *b, struct tensor *x, const int64_t *dims,

@@ -44,10 +44,14 @@ struct tensor *build_filled(const struct builder *b, int64_t count, float value)
 struct tensor *build_view(const struct builder *b, const struct tensor *constant,
 			  const struct shape *shape);
 
-/* These two return `x` itself if there is nothing to do. */
+/* Either term may be absent. */
+struct tensor *build_sum(const struct builder *b, struct tensor *x, struct tensor *y);
+
+/* These three return `x` itself if there is nothing to do. */
 struct tensor *build_cast(const struct builder *b, struct tensor *x, enum dtype dtype);
 struct tensor *build_transpose(const struct builder *b, struct tensor *x, const int *perm,
 			       int rank);
+struct tensor *build_swap_with_last(const struct builder *b, struct tensor *x, int axis, int rank);
 struct tensor *build_reshape(const struct builder *b, struct tensor *x, const int64_t *dims,
 			     int rank);
 /* Over every axis but `channel`. */

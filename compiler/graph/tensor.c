@@ -37,6 +37,24 @@ bool dtype_is_float(enum dtype dtype)
 	       dtype == DTYPE_BFLOAT16;
 }
 
+static bool is_signed(enum dtype dtype)
+{
+	return dtype == DTYPE_INT8 || dtype == DTYPE_INT16 || dtype == DTYPE_INT32 ||
+	       dtype == DTYPE_INT64;
+}
+
+int64_t integer_highest(enum dtype dtype)
+{
+	int bits = dtype == DTYPE_BOOL ? 1 : 8 * (int)dtype_size(dtype) - is_signed(dtype);
+
+	return bits >= 63 || bits < 0 ? INT64_MAX : (INT64_C(1) << bits) - 1;
+}
+
+int64_t integer_lowest(enum dtype dtype)
+{
+	return is_signed(dtype) ? -integer_highest(dtype) - 1 : 0;
+}
+
 double element_as_double(enum dtype dtype, const void *data, int64_t index)
 {
 	switch (dtype) {

@@ -50,6 +50,9 @@ struct shape_text {
 size_t dtype_size(enum dtype dtype);
 const char *dtype_name(enum dtype dtype);
 bool dtype_is_float(enum dtype dtype);
+/* For bool and the integer types, as far as int64 reaches. */
+int64_t integer_lowest(enum dtype dtype);
+int64_t integer_highest(enum dtype dtype);
 
 /* Element `index` of an array of any type, converted. For parameters, not for hot loops. */
 double element_as_double(enum dtype dtype, const void *data, int64_t index);

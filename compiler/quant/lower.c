@@ -78,15 +78,13 @@ static void lower_division(const struct builder *b, struct node *node)
 static void lower_softmax(const struct builder *b, struct node *node)
 {
 	struct tensor *input = node->inputs[0];
-	int rank = input->shape.rank, perm[MAX_RANK], axis;
+	int rank = input->shape.rank, axis;
 
 	if (rank == UNKNOWN || is_last_axis(input, attr_int(node, "axis")))
 		return;
 	axis = node_axis(node);
-	for (int i = 0; i < rank; i++)
-		perm[i] = i == axis ? rank - 1 : i == rank - 1 ? axis : i;
-	input = build(b, OP_SOFTMAX, build_transpose(b, input, perm, rank));
-	build_replace(b->graph, node, build_transpose(b, input, perm, rank));
+	input = build(b, OP_SOFTMAX, build_swap_with_last(b, input, axis, rank));
+	build_replace(b->graph, node, build_swap_with_last(b, input, axis, rank));
 }
 
 /* Between the first axis and the last, a reduction is a pool. */

@@ -5,7 +5,7 @@
 #include "libaccel/api/names.h"
 #include "libaccel/api/summary.h"
 
-static int count_cycles(void *user, const struct graph *graph, int64_t *cycles, struct error *error)
+int count_cycles(void *user, const struct graph *graph, int64_t *cycles, struct error *error)
 {
 	const struct compilation *job = user;
 	struct model_file file = job->file;

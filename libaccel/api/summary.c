@@ -195,11 +195,9 @@ static bool is_wide(const struct tensor *tensor)
 static int add_widths(struct summary *summary, struct error *error)
 {
 	struct compilation *job = summary->job;
-	struct model_file narrow = job->file;
 	struct json *json = &summary->json;
-	struct example fastest = { 0 };
-	const struct example *example = job->report.fastest ? &fastest : &job->example;
-	int layers = 0, wide = 0, status = 0;
+	int64_t fastest = (int64_t)job->example.program.cycles;
+	int layers = 0, wide = 0;
 
 	for_each_node(node, job->file.graph) {
 		if (op_info(node->op)->device != DEVICE_INTEGER)
@@ -211,16 +209,11 @@ static int add_widths(struct summary *summary, struct error *error)
 	json_add_count(json, json->root, "device_layers", layers);
 	json_add_count(json, json->root, "wide_layers", wide);
 	json_add_count(json, json->root, "float_nodes", job->report.float_nodes);
-	narrow.graph = job->report.fastest;
-	if (narrow.graph) {
-		TRY(graph_gather_device_weights(narrow.graph, error));
-		status = example_create(&narrow, job->config, &fastest, error);
-	}
+	if (job->report.fastest)
+		TRY(count_cycles(job, job->report.fastest, &fastest, error));
 	json_add_count(json, json->root, "fastest_cycles",
-		       job->report.outputs && example->graph ? (int64_t)example->program.cycles
-							     : UNKNOWN);
-	example_release(&fastest);
-	return status;
+		       job->report.outputs && job->example.graph ? fastest : UNKNOWN);
+	return 0;
 }
 
 int summarise(struct compilation *job, char **text, struct error *error)

@@ -25,6 +25,8 @@ struct compilation {
 /* choice.c: the options that trade cycles for error. */
 int check_choice_options(const struct compilation *job, struct error *error);
 int pass_choice_on(struct compilation *job, struct calibration *calibration, struct error *error);
+/* The modelled cycles of another quantisation of a struct compilation's model. */
+int count_cycles(void *user, const struct graph *graph, int64_t *cycles, struct error *error);
 
 /* JSON, as accel.h describes it. */
 int summarise(struct compilation *job, char **text, struct error *error);

@@ -25,8 +25,5 @@ const void *converted(void *buffer, enum dtype to_type, const void *from, enum d
 
 /* float32, float64 or int64: the first that holds the type's values, or uint64's bits. */
 enum dtype widened_type(enum dtype dtype);
-/* For bool and the integer types, as far as int64 reaches. */
-int64_t integer_lowest(enum dtype dtype);
-int64_t integer_highest(enum dtype dtype);
 
 #endif

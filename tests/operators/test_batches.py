@@ -7,7 +7,8 @@ import re
 import numpy as np
 import pytest
 
-from tests.accuracy.test_tangled_graphs import Tangle, ints
+from tests.accuracy.nets import ints
+from tests.accuracy.tangle import Tangle
 from tests.support.graphs import Graph
 from tests.support.shared import shared_parameters
 

@@ -3,11 +3,6 @@
 #include "compiler/graph/infer.h"
 #include "compiler/import/onnx/importer.h"
 
-static struct tensor *plus(const struct builder *b, struct tensor *x, struct tensor *optional)
-{
-	return optional ? build(b, OP_ADD, x, optional) : x;
-}
-
 /* `parameters` go to the function's float attributes in their order, or are a Clip's bounds. */
 static struct tensor *build_function(const struct builder *b, enum op op, struct tensor *x,
 				     const float *parameters, int count)
@@ -53,7 +48,7 @@ static int expand_activation(struct scope *scope, struct node *node)
 		return fail(scope->importer->error, STATUS_UNSUPPORTED,
 			    "its activation, %.64s, is not supported", name ? name->string : "");
 	output = node_detach_output(scope->graph, node, 0, ":linear");
-	result = plus(&b, node->outputs[0], node_input(node, 3));
+	result = build_sum(&b, node->outputs[0], node_input(node, 3));
 	result = build_function(&b, op, result, parameters, count);
 	if (result)
 		copy_parameters(scope->graph, result->producer, node);
@@ -119,7 +114,7 @@ static int expand_bias_gelu(struct scope *scope, struct node *node)
 {
 	struct builder b = builder_before(scope->graph, node);
 
-	node_set_input(node, 0, plus(&b, node->inputs[0], node_input(node, 1)));
+	node_set_input(node, 0, build_sum(&b, node->inputs[0], node_input(node, 1)));
 	node_resize_inputs(scope->graph, node, 1);
 	return 0;
 }
@@ -149,7 +144,7 @@ static int expand_skip_norm(struct scope *scope, struct node *node)
 {
 	struct builder b = builder_before(scope->graph, node);
 	bool centred = node->op == OP_LAYER_NORMALIZATION;
-	struct tensor *sum = plus(&b, node->inputs[0], node_input(node, 3 + centred));
+	struct tensor *sum = build_sum(&b, node->inputs[0], node_input(node, 3 + centred));
 	struct tensor *operands[] = { build(&b, OP_ADD, sum, node->inputs[1]), node->inputs[2],
 				      node_input(node, 3) };
 	struct node *norm = build_node(&b, node->op, operands, 2 + centred);
@@ -225,7 +220,7 @@ static int expand_packed_attention(struct scope *scope, struct node *node)
 		end = dim_add(start, uneven ? sizes[i] : last_dim(&node->inputs[1]->shape) / 3);
 		parts[i] = build(&b, OP_MATMUL, node->inputs[0],
 				 build_slice(&b, node->inputs[1], 1, start, end));
-		parts[i] = plus(&b, parts[i], build_slice(&b, node->inputs[2], 0, start, end));
+		parts[i] = build_sum(&b, parts[i], build_slice(&b, node->inputs[2], 0, start, end));
 	}
 	replace_attention(scope, node, parts);
 	return 0;
@@ -244,7 +239,7 @@ static int expand_multi_head_attention(struct scope *scope, struct node *node)
 		if (!bias)
 			continue;
 		end = build(&b, OP_ADD, start, build_with(&b, OP_SHAPE, "start", -1, parts[i]));
-		parts[i] = plus(&b, parts[i], build(&b, OP_SLICE, bias, start, end));
+		parts[i] = build_sum(&b, parts[i], build(&b, OP_SLICE, bias, start, end));
 		start = end;
 	}
 	replace_attention(scope, node, parts);

@@ -8,17 +8,6 @@ struct grid {
 	double step, zero;
 };
 
-/* Of the types that QuantizeLinear gives. */
-static double lowest(enum dtype dtype)
-{
-	return dtype == DTYPE_INT8 ? INT8_MIN : dtype == DTYPE_INT16 ? INT16_MIN : 0;
-}
-
-static double highest(enum dtype dtype)
-{
-	return lowest(dtype) + (dtype_size(dtype) == 1 ? UINT8_MAX : UINT16_MAX);
-}
-
 static bool read_grid(const struct node *node, struct grid *grid)
 {
 	grid->zero = 0;
@@ -47,8 +36,8 @@ bool clip_before_rounding(struct pass *pass, struct node *node)
 	if (!read_grid(rounding, &grid) || rounding->inputs[0]->dtype != DTYPE_FLOAT32 ||
 	    dtype_size(node->inputs[0]->dtype) > 2)
 		return false;
-	low = lowest(node->inputs[0]->dtype);
-	high = highest(node->inputs[0]->dtype);
+	low = (double)integer_lowest(node->inputs[0]->dtype);
+	high = (double)integer_highest(node->inputs[0]->dtype);
 	if ((node_input(node, 1) && !scalar_value(node->inputs[1], &low)) ||
 	    (node_input(node, 2) && !scalar_value(node->inputs[2], &high)))
 		return false;
@@ -78,12 +67,13 @@ bool centre_wide_rounding(struct pass *pass, struct node *node)
 	    !read_grid(node, &back) || back.step != grid.step || back.zero != grid.zero ||
 	    rounding->inputs[0]->dtype != DTYPE_FLOAT32 || node->outputs[0]->dtype != DTYPE_FLOAT32)
 		return false;
-	centred = lowest(stored) - grid.zero == INT16_MIN;
+	centred = (double)integer_lowest(stored) - grid.zero == INT16_MIN;
 	if (centred && stored == DTYPE_INT16)
 		return false;
 	x = rounding->inputs[0];
 	if (!centred)
-		x = clip_to_steps(&b, x, grid, lowest(stored), highest(stored));
+		x = clip_to_steps(&b, x, grid, (double)integer_lowest(stored),
+				  (double)integer_highest(stored));
 	step = build_scalar(&b, DTYPE_FLOAT32, centred ? grid.step : 2 * grid.step);
 	zero = build_scalar(&b, DTYPE_INT16, 0);
 	x = build(&b, OP_QUANTIZE_LINEAR, x, step, zero);

@@ -39,11 +39,6 @@ static struct tensor *own_part(const struct direction *run, struct tensor *both)
 	return build_slice(&run->b, both, 0, run->index, run->index + 1);
 }
 
-static struct tensor *plus(const struct builder *b, struct tensor *x, struct tensor *y)
-{
-	return x && y ? build(b, OP_ADD, x, y) : x ? x : y;
-}
-
 static struct tensor *gate_rows(const struct direction *run, int input, int first, int end)
 {
 	struct tensor *all = node_input(run->node, input);
@@ -60,7 +55,7 @@ static struct gates prepare_gates(const struct direction *run, int first, int en
 	struct tensor *product = build(&run->b, OP_MATMUL, run->node->inputs[0],
 				       gate_rows(run, INPUT_WEIGHTS, first, end));
 
-	return (struct gates){ plus(&run->b, product, gate_rows(run, BIASES, first, end)),
+	return (struct gates){ build_sum(&run->b, product, gate_rows(run, BIASES, first, end)),
 			       gate_rows(run, STATE_WEIGHTS, first, end),
 			       gate_rows(run, BIASES, count + first, count + end) };
 }
@@ -68,8 +63,8 @@ static struct gates prepare_gates(const struct direction *run, int first, int en
 static struct tensor *from_state(const struct direction *run, const struct gates *gates,
 				 struct tensor *state)
 {
-	return plus(&run->b, state ? build(&run->b, OP_MATMUL, state, gates->weights) : NULL,
-		    gates->bias);
+	return build_sum(&run->b, state ? build(&run->b, OP_MATMUL, state, gates->weights) : NULL,
+			 gates->bias);
 }
 
 static struct tensor *activate(const struct direction *run, const struct gates *gates, enum op op,
@@ -77,7 +72,7 @@ static struct tensor *activate(const struct direction *run, const struct gates *
 {
 	struct tensor *now = build_slice(&run->b, gates->from_input, 0, run->step, run->step + 1);
 
-	return build(&run->b, op, plus(&run->b, recurrent, now));
+	return build(&run->b, op, build_sum(&run->b, recurrent, now));
 }
 
 /* `x`, which may be NULL, times one of the sigmoid gates. */
@@ -107,11 +102,12 @@ static void advance(struct direction *run)
 		fresh = from_state(run, last, gated(run, gates, 1, hidden));
 	fresh = activate(run, last, OP_TANH, fresh);
 	if (run->node->op == OP_LSTM) {
-		run->cell = plus(b, gated(run, gates, 0, fresh), gated(run, gates, 2, run->cell));
+		run->cell =
+			build_sum(b, gated(run, gates, 0, fresh), gated(run, gates, 2, run->cell));
 		fresh = gated(run, gates, 1, build(b, OP_TANH, run->cell));
 	} else if (run->node->op == OP_GRU) {
 		hidden = hidden ? build(b, OP_SUB, hidden, fresh) : build(b, OP_NEG, fresh);
-		fresh = plus(b, gated(run, gates, 0, hidden), fresh);
+		fresh = build_sum(b, gated(run, gates, 0, hidden), fresh);
 	}
 	run->hidden = fresh;
 }

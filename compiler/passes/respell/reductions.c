@@ -152,15 +152,6 @@ static struct tensor *reduce_rows(const struct builder *b, enum op op, struct te
 	return build(b, OP_MATMUL, x, build_view(b, column, SHAPE_OF(count, 1)));
 }
 
-static struct tensor *swap_with_last(const struct builder *b, struct tensor *x, int axis, int rank)
-{
-	int perm[MAX_RANK];
-
-	for (int i = 0; i < rank; i++)
-		perm[i] = i == axis ? rank - 1 : i == rank - 1 ? axis : i;
-	return build_transpose(b, x, perm, rank);
-}
-
 /* Means and maxima between the first axis and the last of an image become pools later. */
 static bool suits_rows(const struct node *node, const bool *reduced)
 {
@@ -194,9 +185,9 @@ bool reduce_along_rows(struct pass *pass, struct node *node)
 	for (int axis = shape->rank - 1; axis > 0; axis--) {
 		if (!reduced[axis])
 			continue;
-		x = swap_with_last(&b, x, axis, shape->rank);
+		x = build_swap_with_last(&b, x, axis, shape->rank);
 		x = reduce_rows(&b, op, x, shape->rank, shape->dims[axis]);
-		x = swap_with_last(&b, x, axis, shape->rank);
+		x = build_swap_with_last(&b, x, axis, shape->rank);
 		if (op == OP_REDUCE_L1 || op == OP_REDUCE_L2 || op == OP_REDUCE_SUM_SQUARE)
 			op = OP_REDUCE_SUM;
 	}
