@@ -271,6 +271,10 @@ static void rewrite(struct quantiser *job, const struct site *site, const struct
 	assure_range(job, logits, (struct interval){ (float)deepest, 0 },
 		     site->terms.origin & FROM_DATA ? ASSURED_UNSEEN : ASSURED_PLAIN);
 	if (site->terms.scores) {
+		assure_range(job, site->terms.scores,
+			     (struct interval){ (float)(SCORE_HEADROOM * fmin(scores->low, 0)),
+						(float)top },
+			     ASSURED_PLAIN);
 		logits = build(&b, OP_MAX, build(&b, OP_ADD, site->terms.scores, logits),
 			       number(&b, floor));
 		assure_range(job, logits, (struct interval){ (float)floor, (float)top },

@@ -155,7 +155,8 @@ struct quantiser {
 	const struct evaluator *evaluator;
 	struct sample_set *samples; /* NULL without calibration */
 	VECTOR(struct assurance) assurances;
-	bool drifts; /* a function bounds a tensor whose range follows the input's size */
+	bool drifts;	       /* a function bounds a tensor whose range follows the input's size */
+	VECTOR(int) magnified; /* the ids of tensors whose noise counts for more at other sizes */
 	VECTOR(struct node *) open_softmaxes; /* their length follows the input's size */
 };
 
@@ -253,6 +254,8 @@ int apply_pins(struct quant_plan *plan, const struct calibration *calibration, s
 
 /* sizes.c */
 int allow_for_other_sizes(struct quantiser *job, struct error *error);
+/* Raises the margin if rounding reaches a magnified tensor. */
+void heed_growing_noise(const struct quantiser *job, struct quant_plan *plan);
 
 /* weighted_mean.c: the MatMul that sums over a softmax's axis, and the reverse; else NULL. */
 struct node *weighed_product(const struct node *softmax);

@@ -86,6 +86,7 @@ static int prepare(const struct quantiser *job, struct trial *trial, struct erro
 		if (!plan->stale && !graph_has_own_scales(plan->graph)) {
 			separate_parts(trial);
 			heed_near_poles(plan);
+			heed_growing_noise(job, plan);
 		}
 	}
 	if (!plan->stale && job->samples)
@@ -244,6 +245,7 @@ int graph_quantise(struct graph *graph, const struct calibration *calibration,
 	}
 	outcome_release(&progress.best);
 	free(progress.job.assurances.items);
+	free(progress.job.magnified.items);
 	free(progress.job.open_softmaxes.items);
 	return status ? status : graph_finish_stage(graph, "quantise", error);
 }

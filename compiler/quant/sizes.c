@@ -17,6 +17,8 @@
 #define SAME 1.001
 #define STEADY 1.18
 #define GROWING 1.5
+/* In dB: scores that are products of two sums, at 32 times the area. */
+#define GROWTH_MARGIN 60
 
 struct sizer {
 	struct quantiser *job;
@@ -193,7 +195,13 @@ static void keep_in_float(struct sizer *sizer, struct node *node, bool varies)
 	node->cpu_reason = reason;
 	if (softmax && may_gather_open_run(softmax))
 		softmax->cpu_reason = reason;
-	if (varies || !is_bounded(node, &bounds))
+	if (!is_bounded(node, &bounds))
+		return;
+	/* The input's noise grows with it, or with a softmax's length, and the result does not. */
+	if (bounds.low < bounds.high)
+		graph_allocated(sizer->job->graph,
+				vector_push(&sizer->job->magnified, node->inputs[0]->id));
+	if (varies)
 		return;
 	sizer->job->drifts = true;
 	if (bounds.low < bounds.high)
@@ -341,4 +349,11 @@ int allow_for_other_sizes(struct quantiser *job, struct error *error)
 	watch_close(&sizer.watch);
 	arena_release(&sizer.arena);
 	return status;
+}
+
+void heed_growing_noise(const struct quantiser *job, struct quant_plan *plan)
+{
+	vector_for_each(id, &job->magnified)
+		if (plan->activations[*id].noise == NOISE_SMOOTH)
+			plan->margin = fmax(plan->margin, GROWTH_MARGIN);
 }

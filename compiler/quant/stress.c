@@ -3,9 +3,11 @@
  * Float runs in which things happen that no sample showed, to see how far the tensors behind them
  * then go. A mask that hid nothing hides most; a gate that follows the input's size opens fully;
  * and a channel that slept below its Relu wakes, which the weights that a batch norm was folded
- * into can magnify many times. A smaller input leaves less for a mean to even out, and what
- * a norm has freed of the size still changes its proportions.
+ * into can magnify many times. A softmax picks out single values where it averaged many. A smaller
+ * input leaves less for a mean to even out, and what a norm has freed of the size still changes its
+ * proportions.
  */
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -19,11 +21,13 @@
 #define WAKING 3    /* times its furthest way from its mean in the sample */
 #define WOKEN_ROWS 4
 #define RESIZING 4.0
+#define NEGLIGIBLE 1e-10f /* its square is no subnormal, which would be slow */
 
 /* What happens to one tensor. */
 struct strain {
 	const struct layer *wakes;	   /* it is that layer's argument */
 	const struct assurance *assurance; /* it takes the ends of that range */
+	bool sharpens;			   /* it is a softmax's result */
 	struct statistics *seen;
 };
 
@@ -87,6 +91,24 @@ static void take_ends(struct stress *stress, struct interval range, float *data,
 		data[0] = range.high;
 }
 
+/* As if the logits were multiplied, by more from run to run. */
+static void sharpen(const struct stress *stress, float *row, int64_t length)
+{
+	static const int squarings[RUNS] = { 0, 1, 2, 5 };
+	float top = FLT_MIN, sum = FLT_MIN;
+
+	for (int64_t i = 0; i < length; i++)
+		top = fmaxf(top, row[i]);
+	for (int64_t i = 0; i < length; i++) {
+		row[i] /= top;
+		for (int j = 0; j < squarings[stress->run]; j++)
+			row[i] = row[i] > NEGLIGIBLE ? row[i] * row[i] : 0;
+		sum += row[i];
+	}
+	for (int64_t i = 0; i < length; i++)
+		row[i] /= sum;
+}
+
 static int observe(void *user, int tensor_id, struct value *value, struct error *error)
 {
 	struct stress *stress = user;
@@ -100,6 +122,10 @@ static int observe(void *user, int tensor_id, struct value *value, struct error 
 	(void)error;
 	if (strain->assurance)
 		take_ends(stress, strain->assurance->range, value->data, count);
+	for (int64_t i = 0, length; strain->sharpens && i < count; i += length) {
+		length = value->shape.dims[value->shape.rank - 1];
+		sharpen(stress, (float *)value->data + i, length);
+	}
 	for (int i = 0; result && count && i < result->channels; i++)
 		if (is_asleep(result, i))
 			wake(result, i, value->data, count / result->channels);
@@ -135,6 +161,17 @@ static bool averages_open_size(const struct node *node)
 	       (node->op != OP_SOFTMAX || last_dim(node->inputs[0]) == UNKNOWN);
 }
 
+/* One behind a mask, for a heat map, or that pools. Plain attention shows its range in any sample.
+ */
+static bool may_sharpen(const struct quant_plan *plan, const struct node *node)
+{
+	const struct layer *layer = plan->layer_of[node->id];
+
+	return node->op == OP_SOFTMAX && layer && layer->output->uses &&
+	       (layer->kind == LAYER_SOFTMAX || layer->input->data) &&
+	       activation_of(plan, node->outputs[0])->flow == FLOW_DATA;
+}
+
 static void plan_strains(struct stress *stress, const struct quantiser *job)
 {
 	const struct quant_plan *plan = stress->trial->plan;
@@ -163,6 +200,12 @@ static void plan_strains(struct stress *stress, const struct quantiser *job)
 			continue;
 		stress->strains[layer->argument->id].wakes = layer;
 		stress->strained = stress->watched[layer->argument->id] = true;
+	}
+	for_each_node(node, plan->graph) {
+		if (!may_sharpen(plan, node))
+			continue;
+		stress->strains[node->outputs[0]->id].sharpens = true;
+		stress->strained = stress->watched[node->outputs[0]->id] = true;
 	}
 	for_each_node(node, graph)
 		stress->shrinks |= averages_open_size(node);

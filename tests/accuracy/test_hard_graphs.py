@@ -4,11 +4,13 @@
 `make hard-graphs` runs thousands of the mixtures.
 """
 
+import copy
 import itertools
 import os
 
 import numpy as np
 import pytest
+from onnx import helper
 
 from tests.accuracy import hard_graphs, measure
 from tests.accuracy.hard_graphs import HardNet
@@ -21,13 +23,33 @@ AIM = 26 + 6 / SAMPLES**0.5
 OTHER_SIZES = [(3, 4), (32, 40), (6, 64)]
 
 
+def with_sigmoids_spelled_out(model):
+    """ONNX Runtime's Sigmoid is off by 1e-7, which is all of a tail that a logarithm then reads."""
+    model, nodes = copy.deepcopy(model), []
+    for node in model.graph.node:
+        if node.op_type != "Sigmoid":
+            nodes.append(node)
+            continue
+        (x,), (y,) = node.input, node.output
+        nodes += [
+            helper.make_node("Constant", [], [f"{y}.one"], value_float=1.0),
+            helper.make_node("Neg", [x], [f"{y}.negated"]),
+            helper.make_node("Exp", [f"{y}.negated"], [f"{y}.power"]),
+            helper.make_node("Add", [f"{y}.power", f"{y}.one"], [f"{y}.sum"]),
+            helper.make_node("Reciprocal", [f"{y}.sum"], [y]),
+        ]
+    del model.graph.node[:]
+    model.graph.node.extend(nodes)
+    return model
+
+
 class Compiled:
     """The samples' mask inputs hide nothing, which is the harder case."""
 
     def __init__(self, accel, net, *outputs):
         self.accel, self.net, self.path = accel, net, accel.new_path(".accel")
         model = net.model(*outputs)
-        self.reference = onnxruntime_session(model)
+        self.reference = onnxruntime_session(with_sigmoids_spelled_out(model))
         self.samples = [net.feed(masked=False) for _ in range(SAMPLES)]
         options = "-o", self.path, "--calibrate", accel.samples(self.samples), "--threads", 1
         self.messages = accel("compile", model, *options).stderr
