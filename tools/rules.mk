@@ -17,7 +17,7 @@ COMMAND_LIBS := -lcjson -lexif -ljpeg -lkmod -lpng -lstb -ltiff -lwebp -lwebpdem
 	$(DRAW_LIBS)
 FIND_SHARED_LIB = -Wl,-rpath,'$$ORIGIN/../lib'
 
-$(BUILD)/obj/tools/draw/%.o $(BUILD)/tidy/tools/draw/%.ok: private CPPFLAGS += \
+$(BUILD)/obj/tools/draw/%.o $(BUILD)/tidy/tools/draw/%.ok: private ALL_CPPFLAGS += \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags freetype2))
 
 # The shared library holds the command to the public API.

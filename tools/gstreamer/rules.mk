@@ -6,7 +6,7 @@ GSTREAMER_ANALYTICS = $(shell $(PKG_CONFIG) --exists gstreamer-analytics-1.0 && 
 GSTREAMER_PACKAGES = gstreamer-video-1.0 gstreamer-allocators-1.0 \
 	$(if $(GSTREAMER_ANALYTICS),gstreamer-analytics-1.0)
 
-$(BUILD)/obj/tools/gstreamer/%.o $(BUILD)/tidy/tools/gstreamer/%.ok: private CPPFLAGS += \
+$(BUILD)/obj/tools/gstreamer/%.o $(BUILD)/tidy/tools/gstreamer/%.ok: private ALL_CPPFLAGS += \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(GSTREAMER_PACKAGES))) \
 	$(if $(GSTREAMER_ANALYTICS),-DHAVE_ANALYTICS -DGST_USE_UNSTABLE_API)
 
