@@ -6,7 +6,9 @@ import re
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
+from tests.release import networks
 from tests.support.installed import run_python
 from tools.models import fashion
 from tools.models.builder import GraphBuilder
@@ -54,10 +56,33 @@ def json_facts(accel):
         ["bench", compiled, "--runs", 2, *on_sim],
         ["compare", model, compiled, "--inputs", accel.samples(feed), *on_sim],
         ["devices"],
+        ["selftest", *on_sim],
     ]:
         yield from keys(f"{command} ", json.loads(accel(command, *arguments, "--json").stdout))
     accel.run(compiled, feed, "--trace", trace := accel.new_path(".json"), *on_sim)
     yield from keys("trace ", json.loads(trace.read_text()))
+    yield from answer_facts(accel)
+
+
+def answer_facts(accel):
+    """Of a classifier and of a detector."""
+    (folder := accel.new_path("") / "0").mkdir(parents=True)
+    Image.new("RGB", (8, 8), "teal").save(photo := folder / "photo.png")
+    (labels := accel.new_path(".txt")).write_text("ant\nbee\n")
+    truth = {
+        "images": [{"id": 1, "file_name": photo.name}],
+        "categories": [{"id": 1, "name": "ant"}, {"id": 2, "name": "bee"}],
+        "annotations": [{"id": 1, "image_id": 1, "category_id": 1, "bbox": [0, 0, 4, 4]}],
+    }
+    (annotations := accel.new_path(".json")).write_text(json.dumps(truth))
+    detector = accel.save(networks.detector()), "--boxes", "yolov8", "--labels", labels
+    for command, *arguments in [
+        ["run", fashion.MODEL, photo],
+        ["run", *detector, photo],
+        ["eval", fashion.MODEL, "--data", folder.parent],
+        ["eval", *detector, "--data", folder, "--annotations", annotations],
+    ]:
+        yield from keys(f"{command} ", json.loads(accel(command, *arguments, "--json").stdout))
 
 
 def python_facts(accel):

@@ -105,7 +105,7 @@ def free_sizes():
     x = g.conv(g.input("x", ["batch", 3, "height", "width"]), 3, 8)
     raised = g.Unsqueeze(g.Transpose(x, perm=[0, 2, 3, 1]), [1])
     lowered = g.Squeeze(g.Relu(g.MatMul(raised, weights(g, 8, 8))), [1])
-    return g.model(g.MatMul(lowered, weights(g, 8, 2)), g.Softmax(g.Flatten(x, axis=2)))
+    return g.model(g.MatMul(lowered, weights(g, 8, 2)), g.Sigmoid(g.Flatten(x, axis=2)))
 
 
 def mixed():
