@@ -140,6 +140,18 @@ GRAPHS = {
 OPEN_BATCH = ["unit-length-pytorch", "spatial-attention", "conv3d-strided", "max-pool3d", "lstm"]
 
 
+@pytest.mark.parametrize("name", ["lstm", "lstm-from-state", "gru", "gru-from-state", "rnn"])
+def test_an_open_number_of_steps_leaves_only_the_state_to_the_cpu(accel, rng, name):
+    net = Net((*SHAPE[:3], "width"))
+    model = net.model(*GRAPHS[name](net))
+    compiled = accel.compile(model, samples(rng, 12))
+    (unseen,) = samples(rng, 1, (*SHAPE[:3], 31))
+    assert_snr(run_onnxruntime(model, unseen), accel.run(compiled, unseen), 25)
+    report = accel.inspect(compiled)
+    state_weights = next(t for t in model.graph.initializer if t.dims[2:] == [16] and t.dims[1] > 2)
+    assert report["macs"] - report["device_macs"] == 2 * SHAPE[3] * np.prod(state_weights.dims)
+
+
 @pytest.mark.parametrize(
     ("name", "batch"), [(name, 2) for name in GRAPHS] + [(name, "N") for name in OPEN_BATCH]
 )

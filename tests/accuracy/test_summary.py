@@ -103,7 +103,7 @@ def test_only_the_nodes_at_fault_run_in_float(accel, rng):
                 hidden_size=64,
                 clip=4.0,
             ),
-            "only 3% of the MACs run on the device",
+            "only 13% of the MACs run on the device",
         ),
     ],
     ids=["nothing", "little"],

@@ -30,6 +30,10 @@ static int infer_recurrent(struct node *node, int gates, int states, struct erro
 	batch = input.dims[!batch_first];
 	state = batch_first ? *SHAPE_OF(batch, directions, hidden)
 			    : *SHAPE_OF(directions, batch, hidden);
+	if (!node->inputs[1]) {
+		input.dims[2] = dim_multiply((int64_t)directions * gates, hidden);
+		TRY(check_shape(node, 0, &input, error));
+	}
 	TRY(check_shape(node, 1, SHAPE_OF(directions, dim_multiply(gates, hidden), input.dims[2]),
 			error));
 	TRY(check_shape(node, 2, SHAPE_OF(directions, dim_multiply(gates, hidden), hidden), error));
@@ -80,7 +84,7 @@ static int64_t recurrent_macs(const struct node *node)
 	const struct shape *input = &node->inputs[0]->shape;
 
 	return dim_multiply(input->rank == 3 ? shape_product(input, 0, 2) : UNKNOWN,
-			    dim_add(shape_elements(&node->inputs[1]->shape),
+			    dim_add(node->inputs[1] ? shape_elements(&node->inputs[1]->shape) : 0,
 				    shape_elements(&node->inputs[2]->shape)));
 }
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* LSTM, GRU and RNN over a fixed number of steps, written out step by step. */
+/*
+ * LSTM, GRU and RNN. A fixed number of steps is written out. Of the others, the device can still
+ * take the product of the inputs, which no step waits for.
+ */
 #include <math.h>
 #include <string.h>
 
@@ -143,7 +146,7 @@ static bool is_plain(const struct node *node, int64_t steps)
 {
 	const char *activations = attr_string(node, "activations");
 
-	for (int i = INPUT_WEIGHTS; i <= BIASES; i++)
+	for (int i = STATE_WEIGHTS; i <= BIASES; i++)
 		if (node_input(node, i) && !is_float_constant(node->inputs[i]))
 			return false;
 	return strstr(op_attr(node->op, "activations")->string, activations) ==
@@ -153,6 +156,13 @@ static bool is_plain(const struct node *node, int64_t steps)
 	       (!node_input(node, LENGTHS) || only_repeats(node->inputs[LENGTHS], (double)steps));
 }
 
+static bool has_input_weights(const struct node *node)
+{
+	return (node->op == OP_LSTM || node->op == OP_GRU || node->op == OP_RNN) &&
+	       node->inputs[0]->shape.rank == 3 && node->inputs[INPUT_WEIGHTS] &&
+	       is_float_constant(node->inputs[INPUT_WEIGHTS]);
+}
+
 bool unroll_recurrence(struct pass *pass, struct node *node)
 {
 	struct builder b = builder_before(pass->graph, node);
@@ -160,8 +170,7 @@ bool unroll_recurrence(struct pass *pass, struct node *node)
 	const struct shape *weights;
 	int64_t steps;
 
-	if ((node->op != OP_LSTM && node->op != OP_GRU && node->op != OP_RNN) ||
-	    node->inputs[0]->shape.rank != 3)
+	if (!has_input_weights(node))
 		return false;
 	steps = node->inputs[0]->shape.dims[0];
 	weights = &node->inputs[STATE_WEIGHTS]->shape;
@@ -182,5 +191,20 @@ bool unroll_recurrence(struct pass *pass, struct node *node)
 		build_into(&b, build_joined(&b, !i, results[i], (int)weights->dims[0]),
 			   node->outputs[i]);
 	graph_remove_node(pass->graph, node);
+	return true;
+}
+
+bool multiply_before_recurrence(struct pass *pass, struct node *node)
+{
+	struct builder b = builder_before(pass->graph, node);
+	struct tensor *rows;
+
+	if (!has_input_weights(node))
+		return false;
+	rows = build_with(&b, OP_FLATTEN, "axis", 2, node->inputs[INPUT_WEIGHTS]);
+	node_set_input(node, 0,
+		       build(&b, OP_MATMUL, node->inputs[0],
+			     build_transpose(&b, rows, (const int[]){ 1, 0 }, 2)));
+	node_set_input(node, INPUT_WEIGHTS, NULL);
 	return true;
 }

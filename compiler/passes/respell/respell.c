@@ -20,6 +20,7 @@ static const rule_fn all[] = {
 	reduce_along_rows,
 	multiply_by_computed_kernel,
 	unroll_recurrence,
+	multiply_before_recurrence,
 	NULL,
 };
 

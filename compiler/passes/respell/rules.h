@@ -23,6 +23,7 @@ bool multiply_by_computed_kernel(struct pass *pass, struct node *node);
 bool scatter_to_moves(struct pass *pass, struct node *node);
 /* recurrent.c */
 bool unroll_recurrence(struct pass *pass, struct node *node);
+bool multiply_before_recurrence(struct pass *pass, struct node *node);
 
 /* Axes `first` up to `end` of the tensor's shape, as a list. */
 static inline struct tensor *build_sizes(const struct builder *b, struct tensor *x, int first,

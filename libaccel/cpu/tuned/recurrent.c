@@ -138,16 +138,17 @@ static int prepare_recurrent(struct cpu_task *task, struct error *error)
 		layer->scratch[i] = scratch_reserve(
 			task, size_product(2 + layer->gates * (2 + layer->batch * layer->steps),
 					   layer->hidden));
-	TRY(prepare_product(task, SLOT_W, layer->steps * layer->batch, &layer->from_input,
-			    &layer->w, error));
+	if (node->inputs[SLOT_W])
+		TRY(prepare_product(task, SLOT_W, layer->steps * layer->batch, &layer->from_input,
+				    &layer->w, error));
 	return prepare_product(task, SLOT_R, 1, &layer->from_hidden, &layer->r, error);
 }
 
 static void activate(const struct recurrent *layer, const struct f32_activation *function,
 		     float *data)
 {
-	activation_apply(layer->from_input.kernels, &layer->clip, data, layer->hidden);
-	activation_apply(layer->from_input.kernels, function, data, layer->hidden);
+	activation_apply(layer->from_hidden.kernels, &layer->clip, data, layer->hidden);
+	activation_apply(layer->from_hidden.kernels, function, data, layer->hidden);
 }
 
 static void peep(const struct recurrent *layer, const struct direction *direction,
@@ -178,7 +179,7 @@ static void update_lstm(const struct recurrent *layer, const struct direction *d
 		cell[i] = forget[i] * cell[i] + input[i] * fresh[i];
 	peep(layer, direction, GATE_OUTPUT, gates, cell);
 	activate(layer, &functions[0], output);
-	layer->from_input.kernels->unary(&functions[2], cell, hidden, 1, size, 0);
+	layer->from_hidden.kernels->unary(&functions[2], cell, hidden, 1, size, 0);
 #pragma omp simd
 	for (int64_t i = 0; i < size; i++)
 		hidden[i] *= output[i];
@@ -276,6 +277,29 @@ static void run_sequence(const struct recurrent_job *job, const struct direction
 	}
 }
 
+static void start_gates(const struct recurrent_job *job, const struct direction *direction,
+			const float *bias)
+{
+	const struct recurrent *layer = job->task->state;
+	const int64_t width = layer->gates * layer->hidden;
+	const float *x = job->call->inputs[SLOT_X];
+
+	if (job->w) {
+		const struct operands operands = {
+			x, job->w + matrix_offset(&layer->w.matrix, direction->index, 0), bias,
+			NULL, direction->gates
+		};
+
+		product_run_items(&layer->from_input, &operands, 0, layer->from_input.items);
+		return;
+	}
+	for (int64_t row = 0; row < layer->steps * layer->batch; row++)
+		for (int64_t i = 0; i < width; i++)
+			direction->gates[row * width + i] =
+				x[(row * layer->directions + direction->index) * width + i] +
+				bias[i];
+}
+
 static void run_directions(const void *context, int worker, int64_t begin, int64_t end)
 {
 	const struct recurrent_job *job = context;
@@ -297,15 +321,11 @@ static void run_directions(const void *context, int worker, int64_t begin, int64
 			.peepholes = optional_at(call_input(job->task, job->call, SLOT_PEEPHOLES),
 						 3 * index * size),
 		};
-		const struct operands operands = { job->call->inputs[SLOT_X],
-						   job->w + matrix_offset(&layer->w.matrix, index,
-									  0),
-						   bias, NULL, direction.gates };
 
 		for (int64_t i = 0; i < width; i++)
 			bias[i] = biases ? biases[i] + (layer->resets_late ? 0 : biases[width + i])
 					 : 0;
-		product_run_items(&layer->from_input, &operands, 0, layer->from_input.items);
+		start_gates(job, &direction, bias);
 		for (int64_t entry = 0; entry < layer->batch; entry++)
 			run_sequence(job, &direction, entry);
 	}
@@ -315,14 +335,19 @@ static int run_recurrent(const struct cpu_task *task, const struct cpu_call *cal
 			 struct error *error)
 {
 	const struct recurrent *layer = task->state;
-	const struct recurrent_job job = { task, call, weights_get(task, call, SLOT_W, &layer->w),
+	const bool has_w = task->node->inputs[SLOT_W];
+	const struct recurrent_job job = { task, call,
+					   has_w ? weights_get(task, call, SLOT_W, &layer->w)
+						 : NULL,
 					   weights_get(task, call, SLOT_R, &layer->r) };
+	const int64_t work = layer->steps * layer->batch * product_work(&layer->from_hidden);
 
 	(void)error;
 	if (call_output(task, call, 0) && call_input(task, call, SLOT_LENGTHS))
 		memset(call->outputs[0], 0, tensor_bytes(task->node->outputs[0]));
-	parallel_shares(task, call, layer->directions, product_work(&layer->from_input),
-			run_directions, &job);
+	parallel_shares(task, call, layer->directions,
+			work + (has_w ? product_work(&layer->from_input) : 0), run_directions,
+			&job);
 	return 0;
 }
 
