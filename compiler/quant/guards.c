@@ -130,13 +130,21 @@ void keep_guards_in_float(struct quant_plan *plan)
 			follow_guard(plan, fragile_input(node), 0);
 }
 
+/* It nears a limit without reaching it, so its tail is smaller than any step. */
+static bool has_tail(const struct node *node)
+{
+	return node->op == OP_SIGMOID || node->op == OP_TANH || node->op == OP_SOFTPLUS ||
+	       node->op == OP_EXP;
+}
+
 /* Two results that are rounded apart need not be zero together, as they are in float. */
 static void release_light_layers(struct quant_plan *plan, const struct tensor *tensor, int depth)
 {
 	struct node *node = tensor->producer;
 
 	if (depth == MAX_DEPTH || !is_light(node) ||
-	    (node->on_device && node_multiplies(plan->layer_of[node->id]->first)))
+	    (node->on_device && !has_tail(node) &&
+	     node_multiplies(plan->layer_of[node->id]->first)))
 		return;
 	send_to_cpu(plan, node, "it leads to a division or logarithm of values near zero");
 	for (int i = 0; i < data_input_count(node) && i < 2; i++)

@@ -20,6 +20,8 @@ from tests.support.reference import onnxruntime_session, snr
 MIXTURES = int(os.environ.get("ACCEL_HARD_GRAPHS", "30"))
 SAMPLES = 8
 AIM = 26 + 6 / SAMPLES**0.5
+# A softmax that sharpens at another size, and a logarithm of a sigmoid's far tail.
+ALWAYS_MIXED = {63, 431}
 OTHER_SIZES = [(3, 4), (32, 40), (6, 64)]
 
 
@@ -156,6 +158,12 @@ def test_a_pole_that_only_rounding_reaches(accel, op):
     assert np.isfinite(expected).all() and np.isfinite(actual).all()
 
 
+def test_a_logit_reads_the_tails_of_its_sigmoid(accel):
+    """A sigmoid of 16 bits would leave it 36 dB."""
+    net = HardNet(2)
+    assert Compiled(accel, net, net.guarded(net.stem, "logit", 1e-12)).snr() >= 40
+
+
 @pytest.mark.parametrize("factor", [300, 3000, 1e6])
 @pytest.mark.parametrize("kind", hard_graphs.NORMS)
 def test_outliers_before_a_norm(accel, kind, factor):
@@ -216,7 +224,7 @@ def test_a_batch_that_cannot_be_one(accel, shape):
     accel("compare", model, compiled, "--inputs", samples)
 
 
-@pytest.mark.parametrize("seed", range(MIXTURES))
+@pytest.mark.parametrize("seed", sorted({*range(MIXTURES), *ALWAYS_MIXED}))
 def test_the_aim_is_met_or_a_warning_says_that_it_is_not(accel, seed):
     net = HardNet(1000 + seed, open_size=seed % 2)
     x = net.stem
