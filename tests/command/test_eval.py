@@ -197,6 +197,21 @@ def test_map_is_that_of_pycocotools(accel, tmp_path, seed):
     assert found == by_pycocotools(survey.truth, confident)
 
 
+def test_categories_are_matched_to_labels_by_name(accel, tmp_path):
+    """DETR's classes are COCO's ids, gaps and all, and annotations may have only a few of them."""
+    survey = Survey(tmp_path, 0)
+    labels = ["N/A"] * 50
+    places = np.array([41, 7, 30, 1, 2])
+    for place, id in zip(places, CATEGORY_IDS, strict=True):
+        labels[place] = f"Kind {id}"
+    (tmp_path / "labels").write_text("\n".join(labels))
+    classes = survey.rows[..., 0]
+    classes[classes >= 0] = places[classes[classes >= 0].astype(int)]
+    survey.truth["categories"] = [each for each in survey.truth["categories"] if each["id"] != 40]
+    found = evaluate(accel, *survey.call(), "--labels=labels")
+    assert found == (by_pycocotools(survey.truth, survey.results), "")
+
+
 def test_annotations_as_other_tools_write_them(accel, tmp_path):
     survey = Survey(tmp_path, 0)
     for entry, key in [
@@ -236,8 +251,8 @@ def test_missing_and_bad_images_are_left_out(accel, tmp_path):
     ("spoil", "status", "words"),
     [
         (lambda truth: truth["images"][0].update(width=32), 0, "annotated at 32x64"),
-        (lambda truth: truth["categories"].pop(0), 0, "5 classes, but the annotations have 4"),
-        (lambda truth: truth["categories"][0].update(id=1), 0, "is taken for class 0"),
+        (lambda truth: truth["categories"].append({"id": 99}), 0, "5 classes, but the annotations"),
+        (lambda truth: truth["categories"][0].update(name="kind 2"), 0, "is taken for class 4"),
         (lambda truth: truth["annotations"][3].update(image_id=-1), 0, "annotations[3]"),
         (lambda truth: truth["annotations"][3].update(bbox=[1, 2, "3", 4]), 1, "annotations[3]"),
         (lambda truth: truth["annotations"][3].update(iscrowd="1"), 1, "iscrowd"),

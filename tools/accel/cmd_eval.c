@@ -83,8 +83,9 @@ const struct command eval_command = {
 	.description =
 		"Measures a float or compiled model. A classifier gets top-1 and top-5: --data\n"
 		"has a folder for each class, named as its label or else sorted in the order of\n"
-		"the classes. A detector gets COCO's mAP: its class i is the i-th category, by\n"
-		"id, of --annotations. Bad files are left out, and the exit status is then 1.",
+		"the classes. A detector gets COCO's mAP: the categories of --annotations are\n"
+		"named as its labels, or else have ids in the order of its classes. Bad files\n"
+		"are left out, and the exit status is then 1.",
 	.example = "accel eval yolox.accel --data val2017/ --annotations instances_val2017.json",
 	.options = OPTION(DATA) | OPTION(ANNOTATIONS) | OPTION(MAX_SAMPLES) | OPTION(INPUT) |
 		   OPTION(JSON) | RECIPE_OPTIONS | SHAPE_OPTIONS | PREPROCESSING_OPTIONS |

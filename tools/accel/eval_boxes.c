@@ -46,6 +46,27 @@ static accel_status find_files(struct survey *survey, const char *folder, accel_
 	return ACCEL_OK;
 }
 
+/* If each category is named as a label of its own, gives the objects those labels' numbers. */
+static bool number_by_name(struct coco *coco, const accel_recipe *recipe)
+{
+	int *labels = allocate(coco->categories.count, sizeof(int));
+	bool *taken = allocate(recipe->label_count, sizeof(bool));
+	bool named = recipe->label_count > 0;
+
+	for (int i = 0; i < coco->categories.count && named; i++) {
+		const char *name = coco->categories.items[i];
+
+		named = *name && labels_find(recipe, name, &labels[i]) == 1 && !taken[labels[i]];
+		if (named)
+			taken[labels[i]] = true;
+	}
+	for (int i = 0; i < coco->object_count && named; i++)
+		coco->objects[i].category = labels[coco->objects[i].category];
+	free(labels);
+	free(taken);
+	return named;
+}
+
 /* Names may be spelt in other ways, but one in another place means another order. */
 static void check_order(const accel_recipe *recipe, const struct strings *categories)
 {
@@ -55,8 +76,8 @@ static void check_order(const accel_recipe *recipe, const struct strings *catego
 
 		if (*name && labels_find(recipe, name, &label) == 1 && label != i) {
 			warning("\"%s\" is the model's class %d, but is taken for class %d, its "
-				"place "
-				"among the categories by id; number them in the model's order",
+				"place among the categories by id; name each category as one of "
+				"the labels, or number them in the model's order",
 				name, label, i);
 			return;
 		}
@@ -116,6 +137,7 @@ static accel_status measure(struct runner *runner, struct survey *survey, double
 {
 	const accel_recipe *recipe = accel_model_recipe(runner->network.model);
 	const struct options *options = runner->options;
+	bool by_name;
 
 	survey->changes = (accel_recipe){ .size = sizeof(accel_recipe),
 					  .settings = "{\"masks\": false}",
@@ -124,13 +146,17 @@ static accel_status measure(struct runner *runner, struct survey *survey, double
 	TRY(coco_read(options->annotations, &survey->coco, error));
 	TRY(find_files(survey, options->data, error));
 	thin_out(&survey->files, survey->images, options);
-	check_order(recipe, &survey->coco.categories);
-	survey->precision = precision_start(survey->coco.categories.count);
+	by_name = number_by_name(&survey->coco, recipe);
+	if (!by_name)
+		check_order(recipe, &survey->coco.categories);
+	survey->precision =
+		precision_start(by_name ? recipe->label_count : survey->coco.categories.count);
 	TRY(runner_run(runner, &survey->files, &(struct listener){ .take = take, .user = survey },
 		       error));
 	if (!survey->samples)
 		return runner_verdict(runner, error);
-	check_classes(survey, recipe);
+	if (!by_name)
+		check_classes(survey, recipe);
 	if (survey->precision.met_id_zero)
 		warning("a match with an annotation whose id is 0 counts as a miss, as it does in "
 			"pycocotools; number the annotations from 1");
