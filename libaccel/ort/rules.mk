@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: MIT
 # The execution provider for ONNX Runtime. Nothing else needs that project's headers.
 
+# Where the tests and the linters put conda-forge's copy. Without micromamba they go on without it.
+ORT_FETCHED := $(BUILD)/onnxruntime-cpp
 # Their folder, or one above it: an installation's prefix, or an unpacked release.
 ORT_INCLUDE ?= $(shell $(PKG_CONFIG) --variable includedir libonnxruntime 2>/dev/null) \
-	$(CONDA_PREFIX) /usr/local /usr
+	$(CONDA_PREFIX) /usr/local /usr $(ORT_FETCHED)
 ort_folders = $1 $1/onnxruntime $1/onnxruntime/core/session
 ORT_HEADER := $(firstword $(wildcard $(addsuffix /onnxruntime_ep_c_api.h, \
 	$(foreach top,$(ORT_INCLUDE),$(call ort_folders,$(top)) $(call ort_folders,$(top)/include)))))
@@ -11,12 +13,24 @@ ORT_HEADER := $(firstword $(wildcard $(addsuffix /onnxruntime_ep_c_api.h, \
 PROVIDER := $(BUILD)/lib/libaccel_ort.so
 PROVIDER_SOURCES := $(sort $(wildcard libaccel/ort/*.c))
 
-.PHONY: provider install-provider test-provider
+.PHONY: provider install-provider test-provider ort-headers
+
+ort-headers:
+	@$(if $(ORT_HEADER),:,VENV=$(ORT_FETCHED) tools/setup/install.sh provider || \
+		echo "The provider is left out, for want of ONNX Runtime's headers." >&2)
+
+test lint test-provider: ort-headers
+
+test-provider:
+	@$(SETUP) build test
+	@$(MAKE) $(PARALLEL) --silent provider
+	ACCEL_BUILD=$(BUILD) $(PYTHON) -m pytest --quiet tests/provider
 
 ifeq ($(ORT_HEADER),)
-provider install-provider test-provider:
+provider install-provider:
 	@echo "The provider needs the headers of ONNX Runtime 1.23 or later, as in conda-forge's" \
-		"onnxruntime-cpp. Name their folder: make $@ ORT_INCLUDE=FOLDER" >&2; false
+		"onnxruntime-cpp. Get that with 'make ort-headers', or name their folder:" \
+		"make $@ ORT_INCLUDE=FOLDER" >&2; false
 else
 $(BUILD)/obj/libaccel/ort/%.o $(BUILD)/tidy/libaccel/ort/%.ok: private ALL_CPPFLAGS += \
 	-isystem $(dir $(ORT_HEADER))
@@ -29,11 +43,6 @@ provider: all $(PROVIDER)
 
 install-provider: $(PROVIDER)
 	install -Dm644 -t "$(DESTDIR)$(LIBDIR)" $<
-
-test-provider:
-	@$(SETUP) build test
-	@$(MAKE) $(PARALLEL) --silent provider
-	ACCEL_BUILD=$(BUILD) $(PYTHON) -m pytest --quiet tests/provider
 
 # Python cannot load a library that is built with the sanitizers.
 test-programs: $(if $(SANITIZE),,$(PROVIDER))

@@ -2,13 +2,15 @@
 # SPDX-License-Identifier: MIT
 # Installs what is missing for each PURPOSE, on Debian or Ubuntu.
 #
-# A purpose is a list of Debian packages in tools/setup/packages, a dependency group in
-# pyproject.toml, or both. A line of a list is "name", "name | alternative" or "name [amd64]".
-# Python packages go into the virtual environment $VENV, by default build/venv.
+# A purpose is any of these: a list of Debian packages in tools/setup/packages, a list of
+# conda-forge's in tools/setup/conda, and a dependency group in pyproject.toml. A line of a list is
+# "name", "name [amd64]" or, for Debian, "name | alternative". The last two kinds go into the
+# environment $VENV, by default build/venv; a purpose with a conda list needs one of its own.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 lists=tools/setup/packages
+conda_lists=tools/setup/conda
 venv=${VENV:-build/venv}
 
 say() {
@@ -19,11 +21,18 @@ has_python_group() {
 	sed -n '/^\[dependency-groups\]/,/^\[[a-z]/p' pyproject.toml | grep "^$1 = " >/dev/null
 }
 
+# The lines that apply to this machine, of a list that need not exist.
+read_list() {
+	local arch
+
+	[[ -f $1 ]] || return 0
+	arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+	sed -E "s/ *#.*//; s/ \[$arch\]$//; /^$|\]$/d" "$1"
+}
+
 package_lines() {
 	for purpose; do
-		if [[ -f $lists/$purpose ]]; then
-			sed -E 's/ *#.*//; /^$/d' "$lists/$purpose"
-		fi
+		read_list "$lists/$purpose"
 		if has_python_group "$purpose"; then
 			echo python3-venv
 		fi
@@ -33,10 +42,6 @@ package_lines() {
 is_satisfied() {
 	local line=$1 name
 
-	if [[ $line == *\[* && " ${line#*\[}" != *" $(dpkg --print-architecture)"[\ \]]* ]]; then
-		return 0
-	fi
-	line=${line%%\[*}
 	for name in ${line//|/ }; do
 		if [[ $(dpkg-query -Wf '${db:Status-Status} ' "$name" 2>/dev/null) =~ (^| )installed ]]; then
 			return 0
@@ -71,6 +76,21 @@ install_debian_packages() {
 	fi
 }
 
+install_conda_packages() {
+	local stamp=$venv/.conda-$1 wanted
+
+	mapfile -t wanted < <(read_list "$conda_lists/$1")
+	[[ $(cat "$stamp" 2>/dev/null) != "${wanted[*]}" ]] || return 0
+	if ! command -v micromamba >/dev/null; then
+		say "\"$1\" needs micromamba, for these from conda-forge: ${wanted[*]}"
+		exit 1
+	fi
+	say "installing from conda-forge into $venv: ${wanted[*]}"
+	micromamba create --quiet --yes --no-pyc --prefix "$(realpath -m "$venv")" \
+		--override-channels --channel conda-forge "${wanted[@]}"
+	echo "${wanted[*]}" >"$stamp"
+}
+
 install_python_group() {
 	local stamp=$venv/.installed-$1 wanted
 
@@ -78,7 +98,8 @@ install_python_group() {
 	[[ $(cat "$stamp" 2>/dev/null) != "$wanted" ]] || return 0
 	say "installing the Python packages of the group \"$1\" in pyproject.toml into $venv"
 	[[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
-	local pip=("$venv/bin/python" -m pip install --quiet --disable-pip-version-check)
+	# Most modules are never imported, and compiling them takes longer than installing them.
+	local pip=("$venv/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check)
 	"${pip[@]}" 'pip>=25.1' # The first that knows dependency groups.
 	"${pip[@]}" --group "$1"
 	if has_python_group "$1-sources"; then
@@ -92,13 +113,14 @@ if (($# == 0)); then
 	exit 2
 fi
 for purpose; do
-	if [[ ! -f $lists/$purpose ]] && ! has_python_group "$purpose"; then
+	if [[ ! -f $lists/$purpose && ! -f $conda_lists/$purpose ]] && ! has_python_group "$purpose"; then
 		say "there is no purpose named \"$purpose\""
 		exit 2
 	fi
 done
 install_debian_packages "$@"
 for purpose; do
+	install_conda_packages "$purpose"
 	if has_python_group "$purpose"; then
 		install_python_group "$purpose"
 	fi
