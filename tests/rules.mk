@@ -64,6 +64,14 @@ test-ray test-rapidocr: test-%:
 	@$(MAKE) $(PARALLEL) --silent all
 	ACCEL_BUILD=$(BUILD) $(BUILD)/venv-$*/bin/python -m pytest --quiet $(OWN_TEST_$*)
 
+# Where PyTorch cannot be installed, the test says that it is skipped.
+.PHONY: test-tutorial
+test-tutorial:
+	@$(SETUP) build test
+	-@VENV=$(BUILD)/venv-tutorial tools/setup/install.sh tutorial
+	ACCEL_BUILD=$(BUILD) $(PYTHON) -m pytest --quiet --junit-xml $(BUILD)/tutorial/junit.xml \
+		tests/install/tutorial.py
+
 include tests/kernels/rules.mk tests/bench/rules.mk
 include tests/conformance/rules.mk
 include tests/rtl/rules.mk
