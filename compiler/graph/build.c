@@ -28,6 +28,20 @@ struct node *build_node(const struct builder *b, enum op op, struct tensor *cons
 	return output ? output->producer : NULL;
 }
 
+bool build_more_outputs(const struct builder *b, struct node *node, int count)
+{
+	struct tensor **outputs = arena_alloc(&b->graph->arena, count, sizeof(struct tensor *));
+
+	if (!node || !outputs)
+		return false;
+	outputs[0] = node->outputs[0];
+	node->outputs = outputs;
+	node->output_count = count;
+	for (int i = 1; i < count; i++)
+		node_set_output(node, i, graph_add_tensor(b->graph, node->name));
+	return !b->graph->arena.failed;
+}
+
 struct tensor *build_finish(const struct builder *b, struct node *node)
 {
 	struct error ignored;

@@ -28,6 +28,8 @@ struct builder builder_after(struct graph *graph, struct node *node);
 /* Adds a node with one output. Set its attributes, then take the output from build_finish(). */
 struct node *build_node(const struct builder *b, enum op op, struct tensor *const *inputs,
 			int count);
+/* Gives such a node `count` outputs in all. */
+bool build_more_outputs(const struct builder *b, struct node *node, int count);
 struct tensor *build_finish(const struct builder *b, struct node *node);
 
 #define build(b, op, ...) build_finish(b, build_node(b, op, TENSORS(__VA_ARGS__)))

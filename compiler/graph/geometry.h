@@ -116,6 +116,13 @@ int resize_resolve_axes(const struct node *node, struct int_list *axes, struct e
 /* The input position of output `index`; it may lie outside the input. */
 double resize_position(const struct resize *resize, int axis, int64_t index);
 int64_t resize_nearest(const struct resize *resize, int axis, int64_t index);
+bool resize_keeps_axis(const struct resize *resize, int axis);
+/* Whether output `index` takes the extrapolation value. */
+bool resize_is_outside(const struct resize *resize, int axis, int64_t index);
+/* An output that is interpolated is a weighted sum of so many inputs, which the second lists. */
+int64_t resize_tap_count(const struct resize *resize, int axis);
+void resize_taps(const struct node *node, const struct resize *resize, int axis, int64_t index,
+		 size_t *sources, float *weights);
 
 /* Output axis i of a Transpose is input axis perm[i]. */
 int transpose_resolve(const struct node *node, int perm[MAX_RANK], struct error *error);
@@ -170,6 +177,15 @@ static inline int64_t head_offset(const struct heads *heads, int64_t head, int64
 	return head / heads->count * heads->count * heads->tokens * heads->size +
 	       head % heads->count * heads->head_step + token * heads->token_step;
 }
+
+/* An optimiser's inputs. Its outputs are the tensor and the states. */
+enum {
+	UPDATE_RATE,
+	UPDATE_COUNT,
+	UPDATE_TENSOR,
+	UPDATE_GRADIENT,
+	UPDATE_STATES
+};
 
 #define EINSUM_INPUTS 3
 #define EINSUM_LOOPS (2 * MAX_RANK)

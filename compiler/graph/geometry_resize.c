@@ -226,3 +226,68 @@ int64_t resize_nearest(const struct resize *resize, int axis, int64_t index)
 		position = resize->rounding == ROUND_FLOOR ? floor(position) : ceil(position);
 	return (int64_t)fmax(0, fmin(position, (double)(resize->axes[axis].input - 1)));
 }
+
+bool resize_keeps_axis(const struct resize *resize, int axis)
+{
+	const struct resize_axis *line = &resize->axes[axis];
+
+	return line->input == line->output && line->scale == 1 && line->roi_start == 0 &&
+	       line->roi_end == 1;
+}
+
+bool resize_is_outside(const struct resize *resize, int axis, int64_t index)
+{
+	const double position = resize_position(resize, axis, index);
+
+	return resize->crops && (position < 0 || position > (double)(resize->axes[axis].input - 1));
+}
+
+static double filter(enum resize_mode mode, double distance, double a)
+{
+	if (mode == RESIZE_LINEAR)
+		return fmax(1 - distance, 0);
+	if (distance <= 1)
+		return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+	return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
+}
+
+/* Antialiasing stretches the filter by the inverse of this. */
+static double filter_scale(const struct resize *resize, int axis)
+{
+	const struct resize_axis *line = &resize->axes[axis];
+
+	return resize->antialias ? fmax(fmin(line->scale, 1), 0.5 / (double)line->input) : 1;
+}
+
+int64_t resize_tap_count(const struct resize *resize, int axis)
+{
+	if (resize->mode == RESIZE_NEAREST)
+		return 1;
+	return 2 *
+	       (int64_t)ceil((resize->mode == RESIZE_CUBIC ? 2 : 1) / filter_scale(resize, axis));
+}
+
+void resize_taps(const struct node *node, const struct resize *resize, int axis, int64_t index,
+		 size_t *sources, float *weights)
+{
+	const int64_t inputs = resize->axes[axis].input, taps = resize_tap_count(resize, axis);
+	const double limit = 2.0 * (double)inputs + 2, scale = filter_scale(resize, axis);
+	const double position = fmax(-limit, fmin(resize_position(resize, axis, index), limit));
+	const int64_t first = (int64_t)floor(position) - taps / 2 + 1;
+	const bool excludes = attr_int(node, "exclude_outside");
+	const double a = attr_float(node, "cubic_coeff_a");
+	double total = 0;
+
+	for (int64_t tap = 0; tap < taps; tap++) {
+		int64_t source = clamp64(first + tap, 0, inputs - 1);
+
+		sources[tap] = source;
+		weights[tap] = 0;
+		if (!excludes || source == first + tap)
+			weights[tap] = (float)filter(
+				resize->mode, fabs((double)(first + tap) - position) * scale, a);
+		total += weights[tap];
+	}
+	for (int64_t tap = 0; tap < taps && total != 0; tap++)
+		weights[tap] = (float)(weights[tap] / total);
+}

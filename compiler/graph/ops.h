@@ -9,6 +9,7 @@
 #include "compiler/base/error.h"
 
 struct axis_map;
+struct backward;
 struct builder;
 struct fact_table;
 struct facts;
@@ -48,7 +49,11 @@ enum op_trait {
 	/* Only the compiler makes it, so an importer does not take its name. */
 	TRAIT_INTERNAL = 1 << 14,
 	/* It exists only between specialising and running, so no model file holds it. */
-	TRAIT_TRANSIENT = 1 << 15
+	TRAIT_TRANSIENT = 1 << 15,
+	/* It stands for itself: it is neither folded nor merged with its like. */
+	TRAIT_DISTINCT = 1 << 16,
+	/* An optimiser: it gives new values for its inputs. */
+	TRAIT_UPDATES = 1 << 17
 };
 
 /* How an operator can run on the device. */
@@ -83,6 +88,8 @@ struct attr_spec {
 
 #define ALL_OPERANDS (-1)
 
+typedef void gradient_rule(struct backward *g);
+
 struct op_info {
 	const char *name;
 	int min_inputs, max_inputs;
@@ -110,6 +117,8 @@ struct op_info {
 	void (*values)(struct fact_table *table, const struct node *node, struct facts *out);
 	/* Multiply-adds, or UNKNOWN. */
 	int64_t (*macs)(const struct node *node);
+	/* Builds the gradients of its inputs: see backward.h. */
+	gradient_rule *gradient;
 	enum device_rule device;
 	/* Why this node cannot use the device rule, in words for the user, or NULL if it can. */
 	const char *(*obstacle)(const struct node *node);

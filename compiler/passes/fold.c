@@ -15,7 +15,7 @@ static bool is_foldable(const struct pass *pass, const struct node *node)
 	if (node->op == OP_DEQUANTIZE_LINEAR)
 		return pass->settings->specialising;
 	return node->op != OP_TO_DEVICE && !node_has(node, TRAIT_SUBGRAPHS) &&
-	       !node_has(node, TRAIT_RANDOM) && node_macs(node) <= MAX_FOLDED_MACS;
+	       !node_has(node, TRAIT_RANDOM | TRAIT_DISTINCT) && node_macs(node) <= MAX_FOLDED_MACS;
 }
 
 static int64_t growth_in_bytes(const struct node *node)

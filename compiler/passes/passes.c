@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "compiler/graph/verify.h"
+#include "compiler/passes/differentiate.h"
 #include "compiler/passes/pass.h"
 
 #define FOLD_BUDGET ((int64_t)4 << 30)
@@ -59,6 +60,14 @@ static const rule_fn specialising[] = {
 	NULL,
 };
 
+/* A gradient rule sees only its own node, and leaves the rest to these. */
+static const rule_fn tidying_gradients[] = {
+	TIDYING,
+	remove_expansion,
+	transpose_to_reshape,
+	NULL,
+};
+
 int graph_simplify(struct graph *graph, const struct evaluator *evaluator, struct error *error)
 {
 	static const struct {
@@ -109,6 +118,11 @@ static int specialise(struct graph *graph, const struct shape *input_shapes,
 		TRY(set_input_shape(&graph->inputs.items[i], &input_shapes[i], error));
 	}
 	status = pass_run(&settings, graph, false);
+	if (!status && graph_has_variables(graph)) {
+		TRY(graph_differentiate(graph, error));
+		settings.rules = tidying_gradients;
+		TRY(pass_run(&settings, graph, false));
+	}
 	if (!status)
 		return graph_finish_stage(graph, "specialise", error);
 	if (status != STATUS_INVALID_MODEL || !open)

@@ -30,7 +30,8 @@ int graph_rewrite_for_device(struct graph *graph, bool keep_roundings, struct er
 
 /*
  * A clone for one shape of each input, which is checked against the model's. Shape arithmetic and
- * all other constant CPU nodes are folded; only data-dependent shapes stay unknown.
+ * all other constant CPU nodes are folded; only data-dependent shapes stay unknown. Each Gradient
+ * becomes the nodes that compute it.
  */
 int graph_specialise(const struct graph *graph, const struct shape *input_shapes,
 		     const struct evaluator *evaluator, struct graph **specialised,

@@ -168,7 +168,7 @@ bool merge_duplicates(struct pass *pass, struct node *node)
 	for (const struct attr *attr = node->attrs; attr; attr = attr->next)
 		if (attr->kind == ATTR_GRAPH)
 			return false;
-	if (node_has(node, TRAIT_RANDOM))
+	if (node_has(node, TRAIT_RANDOM | TRAIT_DISTINCT))
 		return false;
 	key = arena_printf(&pass->arena, "%" PRIx64, hash_node(node));
 	earlier = key ? map_get(&pass->expressions, key) : NULL;

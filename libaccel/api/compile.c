@@ -6,6 +6,7 @@
 #include "compiler/file/replace.h"
 #include "compiler/graph/mapped.h"
 #include "compiler/isa/isa.h"
+#include "compiler/passes/differentiate.h"
 #include "libaccel/api/summary.h"
 #include "libaccel/vision/recipe.h"
 
@@ -63,6 +64,9 @@ static int choose_graph(struct compilation *job, struct error *error)
 	/* A compiled file only changes its target, shapes, preprocessing or metadata. */
 	if (!original || (job->model->original && !calibration.count))
 		return 0;
+	if (graph_has_variables(original))
+		return fail(error, STATUS_UNSUPPORTED,
+			    "gradients are computed on the CPU; use the target 'cpu'");
 	if (!calibration.count && !graph_has_own_scales(original))
 		return invalid_argument(
 			error,

@@ -3,10 +3,10 @@
 #include <math.h>
 
 #include "compiler/graph/geometry.h"
+#include "libaccel/cpu/sampler.h"
 #include "libaccel/cpu/task.h"
 #include "libaccel/cpu/walk.h"
 
-#define MAX_AXIS_TAPS 4
 #define MAX_TAPS (MAX_AXIS_TAPS * MAX_AXIS_TAPS * MAX_AXIS_TAPS)
 
 /* The elements of a plane that make up one sample. */
@@ -15,40 +15,6 @@ struct taps {
 	int64_t offsets[MAX_TAPS];
 	float weights[MAX_TAPS];
 };
-
-struct sampler {
-	enum resize_mode mode;
-	enum grid_padding padding;
-	bool align_corners;
-};
-
-/* Mirrors at the image's edge, which passes through the outer pixels' centres if those align. */
-static float reflect(const struct sampler *sampler, float position, int64_t size)
-{
-	float low = sampler->align_corners ? 0 : -0.5F, span = (float)(size - 1) - 2 * low;
-	float distance = span > 0 ? fmodf(fabsf(position - low), 2 * span) : 0;
-
-	return low + (distance > span ? 2 * span - distance : distance);
-}
-
-/* -1 for a pixel that counts as 0. */
-static int64_t padded_index(const struct sampler *sampler, int64_t index, int64_t size)
-{
-	if (index >= 0 && index < size)
-		return index;
-	if (sampler->padding == GRID_REFLECTION)
-		index = (int64_t)reflect(sampler, (float)index, size);
-	return sampler->padding == GRID_ZEROS ? -1 : clamp64(index, 0, size - 1);
-}
-
-static float cubic_weight(float distance)
-{
-	const float a = -0.75F;
-
-	if (distance <= 1)
-		return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-	return ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a;
-}
 
 static void start_taps(struct taps *taps)
 {
@@ -61,20 +27,12 @@ static void start_taps(struct taps *taps)
 static void add_axis(struct taps *taps, const struct sampler *sampler, float position, int64_t size)
 {
 	int width = 1 << sampler->mode, count = 0;
-	int64_t indices[MAX_AXIS_TAPS], first;
+	int64_t indices[MAX_AXIS_TAPS], first = first_tap(sampler, &position);
 	float weights[MAX_AXIS_TAPS];
 
-	/* The bounds keep infinity and NaN from the conversion. */
-	position = position > -0x1p60F ? position : -0x1p60F;
-	position = position < 0x1p60F ? position : 0x1p60F;
-	first = (int64_t)(width == 1 ? rintf(position) : floorf(position)) - (width - 1) / 2;
 	for (int64_t index = first; index < first + width; index++) {
-		float distance = fabsf(position - (float)index);
-
 		indices[count] = padded_index(sampler, index, size);
-		weights[count] = width == 1   ? 1
-				 : width == 2 ? 1 - distance
-					      : cubic_weight(distance);
+		weights[count] = tap_weight(sampler, fabsf(position - (float)index));
 		count += indices[count] >= 0;
 	}
 	for (int old = taps->count - 1; old >= 0; old--) {
@@ -112,20 +70,6 @@ static struct sample_job start_job(const struct node *node, const struct cpu_cal
 				    .plane = shape_product(input, 2, input->rank),
 				    .points = shape_product(&node->outputs[0]->shape, 2,
 							    input->rank) };
-}
-
-static float grid_position(const struct sampler *sampler, float coordinate, int64_t size)
-{
-	float last = (float)(size - 1);
-	float position = sampler->align_corners ? (coordinate + 1) / 2 * last
-						: ((coordinate + 1) * (float)size - 1) / 2;
-
-	/* A cubic's taps are padded one by one. */
-	if (sampler->padding == GRID_ZEROS || sampler->mode == RESIZE_CUBIC)
-		return position;
-	if (sampler->padding == GRID_REFLECTION)
-		position = reflect(sampler, position, size);
-	return fmaxf(0, fminf(position, last));
 }
 
 static void sample_points(void *context, size_t first, size_t count)

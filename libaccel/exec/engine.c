@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "compiler/graph/verify.h"
+#include "compiler/passes/differentiate.h"
 #include "compiler/passes/passes.h"
 #include "libaccel/exec/evaluator.h"
 
@@ -76,6 +77,7 @@ static int arrange(struct graph *graph, bool **watched, size_t count, struct err
 	TRY(extend_watched(watched, &count, graph, error));
 	TRY(cpu_fuse(graph, *watched, error));
 	TRY(fuse_subgraphs(graph, error));
+	graph_update_early(graph);
 	TRY(graph_finish_stage(graph, "cpu-fuse", error));
 	if (graph_uses_device(graph)) {
 		TRY(graph_partition(graph, error));

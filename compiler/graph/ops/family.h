@@ -11,6 +11,7 @@
 #include "compiler/graph/build.h"
 #include "compiler/graph/facts.h"
 #include "compiler/graph/geometry.h"
+#include "compiler/graph/gradients/rules.h"
 #include "compiler/graph/infer.h"
 
 #define OP(id, spelling, least, most, shape_rule, axis_rule, kernel, ...) \
@@ -21,6 +22,7 @@
 						 .axes = axis_rule,       \
 						 __VA_ARGS__ };
 
+#define GRADIENT(rule) .gradient = gradient_##rule
 #define INPUT(index) (1U << (index))
 #define INPUTS_FROM(index) (~0U << (index))
 
@@ -42,6 +44,7 @@
 #define POOLING SLIDING, INT("ceil_mode", 0)
 #define AVERAGING INT("count_include_pad", 0)
 #define INDEX_ORDER INT("storage_order", 0)
+#define LOSS GIVEN("ignore_index", INTS), STRING("reduction", "mean")
 
 /* Ends the shape rule of an operator whose output has the type of input 0. */
 static inline int moved(struct node *node, const struct shape *shape)

@@ -19,6 +19,15 @@ static int infer_batch_normalization(struct node *node, struct error *error)
 	return infer_per_channel(node, error);
 }
 
+static int infer_batch_statistics(struct node *node, struct error *error)
+{
+	const struct tensor *x = node->inputs[0];
+
+	TRY(check_least_rank(node, 0, 1, error));
+	infer_output(node, 1, x->dtype, SHAPE_OF(last_dim(&x->shape)));
+	return moved(node, SHAPE_OF(last_dim(&x->shape)));
+}
+
 static int infer_instance_normalization(struct node *node, struct error *error)
 {
 	TRY(check_least_rank(node, 0, 2, error));

@@ -314,6 +314,9 @@ static int import_model(struct scope *scope)
 	TRY(onnx_check_operators(importer));
 	TRY(add_inputs(scope, model->graph, NULL));
 	TRY(add_body(scope, model->graph));
+	/* The backward pass reads weights in other ways than by packing them. */
+	if (importer->differentiates)
+		return graph_load_weights(scope->graph, importer->error);
 	return graph_align_constants(scope->graph, importer->error);
 }
 
@@ -343,6 +346,7 @@ int onnx_import(struct blob *file, const char *path, struct graph **graph, struc
 	char *copy = path ? arena_printf(&importer.arena, "%s", path) : NULL;
 	int status;
 
+	importer.top = scope.graph;
 	importer.folder = copy ? dirname(copy) : NULL;
 	status = import_model(&scope);
 

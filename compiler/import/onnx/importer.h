@@ -9,6 +9,7 @@
 
 #define OLDEST_OPSET 7
 #define NEWEST_OPSET 29
+#define TRAINING_DOMAIN "ai.onnx.preview.training"
 
 /* Fields that the oldest schema we build with lacks. */
 #define NODE_OVERLOAD_FIELD 8
@@ -20,14 +21,16 @@ struct importer {
 	const char *folder;
 	struct arena arena; /* holds the decoded model */
 	Onnx__ModelProto *model;
-	struct map functions; /* struct function, by domain, name and overload */
+	const struct graph *top; /* the graph of the model itself */
+	struct map functions;	 /* struct function, by domain, name and overload */
 	struct map data_files;
 	struct map narrow; /* struct narrow_type, for the constants that had one */
 	VECTOR(struct blob *) mapped;
 	int64_t byte_budget, node_budget;
 	VECTOR(struct function *) function_list;
-	bool without_body; /* leave the graph's nodes, tensors and ports undecoded */
-	bool widened;	   /* a 16-bit float type has been met */
+	bool without_body;   /* leave the graph's nodes, tensors and ports undecoded */
+	bool differentiates; /* a Gradient has been met */
+	bool widened;	     /* a 16-bit float type has been met */
 	struct error *error;
 };
 
@@ -52,6 +55,11 @@ struct scope {
 struct names {
 	VECTOR(const char *) list;
 	struct map seen;
+};
+
+struct name_list {
+	const char **items;
+	size_t count;
 };
 
 /* How to import an operator that we have in another form, or not at all. */
@@ -142,9 +150,20 @@ int onnx_import_sequence_node(struct scope *scope, const Onnx__NodeProto *proto,
 /* scan.c */
 int onnx_scan_to_loop(struct scope *scope, struct node *node);
 
-/* upgrade.c, composite.c, fused.c and quantised.c; each table ends with an empty entry. */
+/* gradient.c */
+bool onnx_is_gradient(const Onnx__NodeProto *proto);
+/* What a Gradient's attribute "xs", "zs" or "y" names. Empty for any other node. */
+struct name_list onnx_gradient_names(struct importer *importer, const Onnx__NodeProto *proto,
+				     const char *attribute);
+/* From here on, the name stands for a Variable of its tensor, if it has a tensor yet. */
+int onnx_make_variable(struct scope *scope, const char *name);
+int onnx_import_gradient(struct scope *scope, const Onnx__NodeProto *proto);
+
+/*
+ * upgrade.c, composite.c, fused.c, quantised.c and training.c; each table ends with an empty entry.
+ */
 extern const struct rewrite onnx_upgrades[], onnx_composites[], onnx_fusions[],
-	onnx_quantised_forms[];
+	onnx_quantised_forms[], onnx_training_forms[];
 int onnx_flatten_softmax(struct scope *scope, struct node *node);
 
 #endif

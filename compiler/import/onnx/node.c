@@ -20,7 +20,7 @@ static const char *qualified_name(struct importer *importer, const Onnx__NodePro
 static const struct rewrite *find_rewrite(const char *name, int64_t opset)
 {
 	const struct rewrite *tables[] = { onnx_upgrades, onnx_composites, onnx_fusions,
-					   onnx_quantised_forms };
+					   onnx_quantised_forms, onnx_training_forms };
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		for (const struct rewrite *rewrite = tables[i]; rewrite->name; rewrite++)
@@ -54,7 +54,7 @@ static bool list_missing(struct importer *importer, Onnx__NodeProto *const *node
 			ok = list_missing(importer, function->proto->node, function->proto->n_node,
 					  depth + 1, missing);
 		} else if (!function && strcmp(name, "Constant") != 0 &&
-			   !onnx_find_sequence_operator(name) &&
+			   !onnx_find_sequence_operator(name) && !onnx_is_gradient(nodes[i]) &&
 			   find_op(name, find_rewrite(name, NEWEST_OPSET)) == OP_COUNT) {
 			ok = missing_ops_add(missing, name);
 		}
@@ -314,6 +314,8 @@ int onnx_import_node(struct scope *scope, const Onnx__NodeProto *proto,
 		return onnx_inline_call(scope, proto, function);
 	if (strcmp(type, "Constant") == 0)
 		return import_constant_node(scope, proto);
+	if (onnx_is_gradient(proto))
+		return onnx_import_gradient(scope, proto);
 	TRY(check_opset(scope, proto));
 	/* Identity takes either kind. */
 	if (chooser &&

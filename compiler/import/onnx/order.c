@@ -2,6 +2,7 @@
 /* What each node reads, and an order of the nodes that respects it. */
 #include <stdlib.h>
 
+#include "compiler/base/util.h"
 #include "compiler/import/onnx/importer.h"
 
 enum progress {
@@ -85,6 +86,24 @@ static bool list_captured(const Onnx__NodeProto *node, struct names *names)
 	return true;
 }
 
+/* A Gradient reads what its attributes name. The names of `xs` are also noted in `variables`. */
+static bool list_differentiated(struct scope *scope, struct entry *entry, struct names *variables)
+{
+	static const char *const attributes[] = { "xs", "zs", "y" };
+	const struct map none = { 0 };
+	bool ok = true;
+
+	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++) {
+		struct name_list names =
+			onnx_gradient_names(scope->importer, entry->proto, attributes[i]);
+
+		for (size_t k = 0; k < names.count; k++)
+			ok = ok && note_read(&entry->captured, &none, names.items[k]) &&
+			     (i || note_read(variables, &none, names.items[k]));
+	}
+	return ok;
+}
+
 /* The next node that must come before this one, or NULL. */
 static struct entry *next_dependency(struct entry *entry, const struct map *producers)
 {
@@ -105,7 +124,7 @@ static struct entry *next_dependency(struct entry *entry, const struct map *prod
 
 /* Depth first, without recursion: a model in reverse order is as deep as it is long. */
 static int import_after_dependencies(struct scope *scope, struct entry *entry,
-				     const struct map *producers)
+				     const struct map *producers, const struct names *variables)
 {
 	while (entry) {
 		struct entry *dependency;
@@ -122,6 +141,9 @@ static int import_after_dependencies(struct scope *scope, struct entry *entry,
 			continue;
 		}
 		TRY(onnx_import_node(scope, entry->proto, &entry->captured));
+		for (size_t i = 0; i < entry->proto->n_output; i++)
+			if (map_get(&variables->seen, entry->proto->output[i]))
+				TRY(onnx_make_variable(scope, entry->proto->output[i]));
 		entry->progress = IMPORTED;
 		entry = entry->caller;
 	}
@@ -132,6 +154,7 @@ int onnx_import_nodes(struct scope *scope, Onnx__NodeProto *const *nodes, size_t
 {
 	struct entry *entries = calloc(count + 1, sizeof(*entries));
 	struct map producers = { 0 };
+	struct names variables = { 0 };
 	bool ok = true;
 	int status;
 
@@ -139,16 +162,21 @@ int onnx_import_nodes(struct scope *scope, Onnx__NodeProto *const *nodes, size_t
 		return fail_no_memory(scope->importer->error);
 	for (size_t i = 0; ok && i < count; i++) {
 		entries[i].proto = nodes[i];
-		ok = list_captured(nodes[i], &entries[i].captured);
+		ok = list_captured(nodes[i], &entries[i].captured) &&
+		     list_differentiated(scope, &entries[i], &variables);
 		for (size_t k = 0; k < nodes[i]->n_output; k++)
 			ok = ok && map_put(&producers, nodes[i]->output[k], &entries[i]);
 	}
 	status = ok ? 0 : fail_no_memory(scope->importer->error);
+	for (size_t i = 0; !status && i < variables.list.count; i++)
+		status = onnx_make_variable(scope, variables.list.items[i]);
 	for (size_t i = 0; !status && i < count; i++)
 		if (entries[i].progress == WAITING)
-			status = import_after_dependencies(scope, &entries[i], &producers);
+			status = import_after_dependencies(scope, &entries[i], &producers,
+							   &variables);
 	for (size_t i = 0; i < count; i++)
 		names_release(&entries[i].captured);
+	names_release(&variables);
 	map_release(&producers);
 	free(entries);
 	return status;

@@ -27,56 +27,13 @@ struct pass_job {
 	size_t size;
 };
 
-static double filter(enum resize_mode mode, double distance, double a)
-{
-	if (mode == RESIZE_LINEAR)
-		return fmax(1 - distance, 0);
-	if (distance <= 1)
-		return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-	return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
-}
-
-/* Antialiasing stretches the filter by the inverse of this. */
-static double filter_scale(const struct resize *resize, int axis)
-{
-	const struct resize_axis *line = &resize->axes[axis];
-
-	return resize->antialias ? fmax(fmin(line->scale, 1), 0.5 / (double)line->input) : 1;
-}
-
-static void set_taps(const struct node *node, const struct resize *resize, int axis,
-		     struct resize_pass *pass, int64_t index)
-{
-	const double limit = 2.0 * (double)pass->input + 2, scale = filter_scale(resize, axis);
-	const double position = fmax(-limit, fmin(resize_position(resize, axis, index), limit));
-	const int64_t first = (int64_t)floor(position) - pass->taps / 2 + 1;
-	const bool excludes = attr_int(node, "exclude_outside");
-	const double a = attr_float(node, "cubic_coeff_a");
-	float *weights = pass->weights + index * pass->taps;
-	double total = 0;
-
-	for (int64_t tap = 0; tap < pass->taps; tap++) {
-		int64_t source = clamp64(first + tap, 0, pass->input - 1);
-
-		pass->offsets[index * pass->taps + tap] = source * pass->inner;
-		if (!excludes || source == first + tap)
-			weights[tap] = (float)filter(
-				resize->mode, fabs((double)(first + tap) - position) * scale, a);
-		total += weights[tap];
-	}
-	for (int64_t tap = 0; tap < pass->taps && total != 0; tap++)
-		weights[tap] = (float)(weights[tap] / total);
-}
-
 static bool plan_pass(struct cpu_task *task, const struct resize *resize, int axis,
 		      struct resize_pass *pass)
 {
 	const bool nearest = resize->mode == RESIZE_NEAREST;
 	size_t entries;
 
-	pass->taps = nearest ? 1
-			     : 2 * (int64_t)ceil((resize->mode == RESIZE_CUBIC ? 2 : 1) /
-						 filter_scale(resize, axis));
+	pass->taps = resize_tap_count(resize, axis);
 	entries = (size_t)min64(size_product(pass->output, pass->taps), PTRDIFF_MAX);
 	pass->offsets = arena_alloc(task->arena, entries, sizeof(size_t));
 	pass->weights = nearest ? NULL : arena_alloc(task->arena, entries, sizeof(float));
@@ -84,14 +41,16 @@ static bool plan_pass(struct cpu_task *task, const struct resize *resize, int ax
 	if (!pass->offsets || !pass->outside || (!nearest && !pass->weights))
 		return false;
 	for (int64_t index = 0; index < pass->output; index++) {
-		double position = resize_position(resize, axis, index);
+		size_t *offsets = pass->offsets + index * pass->taps;
 
-		pass->outside[index] =
-			resize->crops && (position < 0 || position > (double)(pass->input - 1));
+		pass->outside[index] = resize_is_outside(resize, axis, index);
 		if (nearest)
-			pass->offsets[index] = resize_nearest(resize, axis, index) * pass->inner;
+			*offsets = resize_nearest(resize, axis, index);
 		else
-			set_taps(task->node, resize, axis, pass, index);
+			resize_taps(task->node, resize, axis, index, offsets,
+				    pass->weights + index * pass->taps);
+		for (int64_t tap = 0; tap < pass->taps; tap++)
+			offsets[tap] *= pass->inner;
 	}
 	return true;
 }
@@ -112,8 +71,7 @@ static int prepare_resize(struct cpu_task *task, struct error *error)
 		const struct resize_axis *line = &resizer->resize.axes[axis];
 		struct resize_pass *pass = &resizer->passes[resizer->count];
 
-		if (line->input == line->output && line->scale == 1 && line->roi_start == 0 &&
-		    line->roi_end == 1)
+		if (resize_keeps_axis(&resizer->resize, axis))
 			continue;
 		*pass = (struct resize_pass){ .outer = shape_product(&input->shape, 0, axis),
 					      .input = line->input,
