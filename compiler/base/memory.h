@@ -25,29 +25,35 @@ char *arena_printf(struct arena *arena, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 void arena_release(struct arena *arena);
 
-/* Reference-counted bytes: allocated, or a read-only mapping of a file. */
+/* Reference-counted bytes. */
 struct blob {
 	uint8_t *data;
 	size_t size;
 	atomic_int references;
-	bool paged;		  /* from mmap() */
-	struct blob_file *mapped; /* NULL unless the pages are a file's */
+	bool paged;		/* from mmap() */
+	struct blob_file *file; /* NULL unless it is tied to one */
 };
 
 /* Uninitialised and BLOB_ALIGN-aligned, or NULL. */
 struct blob *blob_create(size_t size);
-/* A small file is read, not mapped. NULL, with errno set, on failure. */
-struct blob *blob_map(int fd, size_t size);
-/* Lets the system reclaim these bytes of a mapped blob until they are next read. Accepts NULL. */
-void blob_give_back(const struct blob *blob, const void *bytes, size_t size);
 /*
- * A mapping follows what is written to its file, and faults once that is truncated. So bytes that
- * are needed later are noted first, and then only read with blob_load(), which fails if they are
- * no longer the same. These two are for mapped blobs. False if memory runs out.
+ * The start of a file. It is never mapped, as a mapping faults once its file is truncated. NULL on
+ * failure, with errno set: ENODATA if the file ends too soon.
  */
-bool blob_note(struct blob *blob, const void *bytes, size_t size);
-int blob_load(const struct blob *blob, const void *bytes, size_t size, struct blob **copy,
-	      struct error *error);
+struct blob *blob_read(int fd, size_t size);
+/* The same, and a large blob stays tied to the file, so that it can drop what it may read again. */
+struct blob *blob_read_tied(int fd, size_t size);
+/* Marks bytes of a tied blob that outlast blob_trim(). False if memory runs out. */
+bool blob_keep(struct blob *blob, const void *bytes, size_t size);
+/* Drops all other bytes. From then on, only blob_take() may read those that were kept. */
+void blob_trim(struct blob *blob);
+/*
+ * Copies bytes of a tied blob. Kept ones are then dropped, so a later call reads them from the
+ * file, and fails if they are no longer the same. `room` is optional. If it gets set, it is the
+ * memory that held them, which is aligned and the caller's for as long as the blob lives.
+ */
+int blob_take(const struct blob *blob, const void *bytes, size_t size, struct blob **copy,
+	      void **room, struct error *error);
 /* Both accept NULL. */
 struct blob *blob_ref(struct blob *blob);
 void blob_unref(struct blob *blob);

@@ -80,14 +80,13 @@ int threads_available(void)
 /* A new thread inherits the mask. Faults stay open: blocking one would make it fatal. */
 int thread_create(pthread_t *thread, void *(*function)(void *), void *argument, struct error *error)
 {
+	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS, SIGTRAP };
 	sigset_t blocked, old;
 	int failed;
 
 	sigfillset(&blocked);
-	sigdelset(&blocked, SIGSEGV);
-	sigdelset(&blocked, SIGBUS);
-	sigdelset(&blocked, SIGFPE);
-	sigdelset(&blocked, SIGILL);
+	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+		sigdelset(&blocked, faults[i]);
 	pthread_sigmask(SIG_BLOCK, &blocked, &old);
 	failed = pthread_create(thread, NULL, function, argument);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);

@@ -132,7 +132,7 @@ static int write_contents(int fd, const struct contents *contents, struct error 
 	errno = 0;
 	elf = elf_begin(fd, ELF_C_WRITE, NULL);
 	size = elf ? write_elf(elf, contents) : -1;
-	written = size < 0 ? NULL : blob_map(fd, (size_t)size);
+	written = size < 0 ? NULL : blob_read(fd, (size_t)size);
 	status = written ? 0 : write_failure(error);
 	elf_end(elf);
 	if (!written)
@@ -173,7 +173,7 @@ int model_file_to_memory(const struct model_file *file, struct blob **bytes, str
 	if (fd < 0)
 		return write_failure(error);
 	status = fill(fd, (void *)file, error);
-	if (!status && !(*bytes = blob_map(fd, (size_t)lseek(fd, 0, SEEK_END))))
+	if (!status && !(*bytes = blob_read(fd, (size_t)lseek(fd, 0, SEEK_END))))
 		status = write_failure(error);
 	close(fd);
 	return status;

@@ -8,7 +8,7 @@ static int visit_mapped(struct graph *graph, visitor_fn visit, struct error *err
 	vector_for_each(subgraph, &graph->subgraphs)
 		TRY(visit_mapped(*subgraph, visit, error));
 	vector_for_each(tensor, &graph->tensors)
-		if (*tensor && (*tensor)->blob && (*tensor)->blob->mapped)
+		if (*tensor && (*tensor)->blob && (*tensor)->blob->file)
 			TRY(visit(*tensor, error));
 	return 0;
 }
@@ -26,11 +26,10 @@ static bool is_only_weights(const struct tensor *tensor)
 
 static int load(struct tensor *tensor, struct error *error)
 {
-	size_t size = (size_t)tensor_bytes(tensor);
 	struct blob *copy;
 
-	TRY(blob_load(tensor->blob, tensor->data, size, &copy, error));
-	blob_give_back(tensor->blob, tensor->data, size);
+	TRY(blob_take(tensor->blob, tensor->data, (size_t)tensor_bytes(tensor), &copy, NULL,
+		      error));
 	tensor_set_data(tensor, copy, copy->data);
 	blob_unref(copy);
 	return 0;
@@ -47,8 +46,15 @@ static int detach(struct tensor *tensor, struct error *error)
 {
 	if (!is_only_weights(tensor))
 		return load(tensor, error);
-	if (!blob_note(tensor->blob, tensor->data, (size_t)tensor_bytes(tensor)))
+	if (!blob_keep(tensor->blob, tensor->data, (size_t)tensor_bytes(tensor)))
 		return fail_no_memory(error);
+	return 0;
+}
+
+static int trim(struct tensor *tensor, struct error *error)
+{
+	(void)error;
+	blob_trim(tensor->blob);
 	return 0;
 }
 
@@ -59,7 +65,8 @@ int graph_align_constants(struct graph *graph, struct error *error)
 
 int graph_detach_constants(struct graph *graph, struct error *error)
 {
-	return visit_mapped(graph, detach, error);
+	TRY(visit_mapped(graph, detach, error));
+	return visit_mapped(graph, trim, error);
 }
 
 int graph_load_weights(struct graph *graph, struct error *error)

@@ -78,3 +78,10 @@ int import_refuse_foreign(const struct blob *file, struct error *error)
 			return fail(error, STATUS_INVALID_MODEL, "this is %s", signatures[i].kind);
 	return 0;
 }
+
+int import_refuse_unknown(struct error *error)
+{
+	return fail(error, STATUS_INVALID_MODEL,
+		    "this is not a model: expected an ONNX file, a Paddle inference.json or a "
+		    ".accel file");
+}

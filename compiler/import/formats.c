@@ -5,6 +5,7 @@
 
 #include "compiler/base/util.h"
 #include "compiler/graph/verify.h"
+#include "compiler/import/import.h"
 #include "compiler/import/onnx/onnx.h"
 #include "compiler/import/paddle/paddle.h"
 #include "compiler/import/tflite/tflite.h"
@@ -52,6 +53,14 @@ int import_find_in_folder(struct arena *arena, const char *folder, const char **
 	}
 	return fail(error, STATUS_INVALID_MODEL,
 		    "it is a folder with no inference.json; give the model's file");
+}
+
+int import_check_head(const struct blob *head, struct error *error)
+{
+	if (format_of(head)->detect || onnx_starts_well(head))
+		return 0;
+	TRY(import_refuse_foreign(head, error));
+	return import_refuse_unknown(error);
 }
 
 int import_file(struct blob *file, const char *path, struct graph **graph, struct error *error)

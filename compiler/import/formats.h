@@ -16,6 +16,8 @@ struct model_notes {
 int import_find_in_folder(struct arena *arena, const char *folder, const char **path,
 			  struct error *error);
 
+/* Fails unless the first kilobytes of a file are those of a model. */
+int import_check_head(const struct blob *head, struct error *error);
 /* Files that belong to the model lie beside `path`, which is NULL for a model from memory. */
 int import_file(struct blob *file, const char *path, struct graph **graph, struct error *error);
 /* For a file that has been imported. The text is allocated from `arena`. */

@@ -13,7 +13,6 @@
 #include "compiler/base/util.h"
 
 #define LIST_BYTES 750 /* leaves room in the message for a path and the remedy */
-#define COPY_BYTES ((size_t)1 << 20)
 #define LEAST_BYTES_IN_PLACE 16384
 #define HUB_HASH_DIGITS 64
 
@@ -87,7 +86,7 @@ struct tensor *import_constant(struct graph *graph, const char *name, enum dtype
 	tensor->dtype = dtype_widened(dtype);
 	tensor->shape = *shape;
 	/* 32-bit Arm faults on a misaligned float. */
-	if (file && file->mapped && dtype == DTYPE_FLOAT32 && stored >= LEAST_BYTES_IN_PLACE &&
+	if (file && file->file && dtype == DTYPE_FLOAT32 && stored >= LEAST_BYTES_IN_PLACE &&
 	    sizeof(void *) == 8) {
 		tensor_set_data(tensor, file, bytes);
 		return tensor;
@@ -96,15 +95,10 @@ struct tensor *import_constant(struct graph *graph, const char *name, enum dtype
 
 	if (!graph_allocated(graph, blob) || !blob)
 		return NULL;
-	for (size_t done = 0; done < stored; done += COPY_BYTES) {
-		size_t size = min64(COPY_BYTES, stored - done);
-
-		if (needed == stored)
-			memcpy(blob->data + done, bytes + done, size);
-		else
-			widen(dtype, bytes + done, (float *)blob->data + done / 2, size / 2);
-		blob_give_back(file, bytes + done, size);
-	}
+	if (needed != stored)
+		widen(dtype, bytes, (float *)blob->data, count);
+	else if (stored)
+		memcpy(blob->data, bytes, stored);
 	for (size_t i = 0; dtype == DTYPE_BOOL && i < count; i++)
 		blob->data[i] = blob->data[i] != 0;
 	tensor_set_data(tensor, blob, blob->data);
@@ -129,6 +123,8 @@ static int fail_to_open(const char *name, struct error *error)
 
 	if (errno == ENOMEM)
 		return fail_no_memory(error);
+	if (errno == ENODATA)
+		return fail(error, STATUS_IO, "'%s' was truncated while it was being read", name);
 	return fail(error, STATUS_IO, "cannot read '%s', which belongs beside the model: %s", name,
 		    strerror_r(errno, reason, sizeof(reason)));
 }
@@ -190,7 +186,7 @@ static int resolve_inside(const char *folder, const char *name, char *path, stru
 		    "'%s' is outside the model's folder; copy the data beside the model", name);
 }
 
-int import_map_file(const char *folder, const char *name, struct blob **file, struct error *error)
+int import_read_file(const char *folder, const char *name, struct blob **file, struct error *error)
 {
 	char path[PATH_MAX];
 	struct stat info;
@@ -206,7 +202,7 @@ int import_map_file(const char *folder, const char *name, struct blob **file, st
 	else if ((uint64_t)info.st_size > SIZE_MAX / 2)
 		status =
 			fail(error, STATUS_UNSUPPORTED, "'%s' is too large for this machine", name);
-	else if (!(*file = blob_map(fd, info.st_size)))
+	else if (!(*file = blob_read_tied(fd, info.st_size)))
 		status = fail_to_open(name, error);
 	close(fd);
 	return status;

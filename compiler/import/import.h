@@ -29,9 +29,8 @@ int import_charge(int64_t *budget, enum dtype dtype, const struct shape *shape,
 		  struct error *error);
 
 /*
- * A constant of the widened type, from little-endian bytes of any alignment. If they lie in a
- * mapped `file`, its pages are given back as they are read, so the weights are resident once.
- * A large float one stays in the file: the importer ends with graph_align_constants().
+ * A constant of the widened type, from little-endian bytes of any alignment. A large float one
+ * stays in its `file`, if it has one: the importer ends with graph_align_constants().
  */
 struct tensor *import_constant(struct graph *graph, const char *name, enum dtype dtype,
 			       const struct shape *shape, const uint8_t *bytes, struct blob *file);
@@ -45,11 +44,13 @@ struct tensor *import_capture(struct graph *subgraph, const struct tensor *outer
 /* Checks the nodes after `previous`, or all if that is NULL. */
 int import_infer_since(struct graph *graph, struct node *previous, struct error *error);
 
-/* Maps the regular file `name`, which must be inside `folder` once links are followed. */
-int import_map_file(const char *folder, const char *name, struct blob **file, struct error *error);
+/* Reads the regular file `name`, which must be inside `folder` once links are followed. */
+int import_read_file(const char *folder, const char *name, struct blob **file, struct error *error);
 
 /* If the file is of a well-known kind that is no model of ours, fails with its kind and a remedy.
  */
 int import_refuse_foreign(const struct blob *file, struct error *error);
+/* Fails with the formats that we read. */
+int import_refuse_unknown(struct error *error);
 
 #endif

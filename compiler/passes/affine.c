@@ -118,14 +118,13 @@ static float *own_weights(struct pass *pass, struct node *node)
 {
 	struct tensor *weights = node->inputs[1];
 
-	if (weights->uses->next || weights->is_output || !weights->blob || weights->blob->mapped ||
+	if (weights->uses->next || weights->is_output || !weights->blob || weights->blob->file ||
 	    atomic_load(&weights->blob->references) > 1) {
 		struct tensor *shared = weights;
 
 		pass_release(pass, shared);
 		weights = graph_add_constant(pass->graph, shared->name, DTYPE_FLOAT32,
 					     &shared->shape, shared->data);
-		blob_give_back(shared->blob, shared->data, tensor_bytes(shared));
 		node_set_input(node, 1, weights);
 	}
 	return tensor_writable_data(weights);

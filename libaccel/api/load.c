@@ -13,12 +13,41 @@
 #include "libaccel/api/names.h"
 #include "libaccel/exec/evaluator.h"
 
-static int map_file(const char *path, struct blob **blob, struct error *error)
+/* Above this size, a file must start as a model does, or it is not read. */
+#define MOST_UNSEEN_BYTES ((size_t)64 << 20)
+#define HEAD_BYTES 4096
+
+static int fail_to_read(size_t size, struct error *error)
+{
+	if (errno == ENOMEM)
+		return fail(error, STATUS_NO_MEMORY, "out of memory for its %zu bytes", size);
+	if (errno == ENODATA)
+		return fail(error, STATUS_IO, "it was truncated while it was being read");
+	return fail(error, STATUS_IO, "%m");
+}
+
+static int read_contents(int fd, size_t size, struct blob **blob, struct error *error)
+{
+	struct blob *head = blob_read(fd, size < HEAD_BYTES ? size : HEAD_BYTES);
+	bool compiled;
+	int status;
+
+	if (!head)
+		return fail_to_read(size, error);
+	compiled = model_file_detect(head);
+	status = compiled || size <= MOST_UNSEEN_BYTES ? 0 : import_check_head(head, error);
+	blob_unref(head);
+	TRY(status);
+	*blob = compiled ? blob_read(fd, size) : blob_read_tied(fd, size);
+	return *blob ? 0 : fail_to_read(size, error);
+}
+
+static int read_file(const char *path, struct blob **blob, struct error *error)
 {
 	/* Without O_NONBLOCK, opening a pipe would wait for a writer. */
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	struct stat info;
-	int status = 0;
+	int status;
 
 	if (fd < 0)
 		return fail(error, STATUS_IO, "%m");
@@ -28,11 +57,8 @@ static int map_file(const char *path, struct blob **blob, struct error *error)
 		status = fail(error, STATUS_INVALID_MODEL, "it is not a regular file");
 	else if (info.st_size >= PTRDIFF_MAX)
 		status = fail(error, STATUS_UNSUPPORTED, "it is too large for this machine");
-	else if (!(*blob = blob_map(fd, (size_t)info.st_size)))
-		status = errno == ENOMEM
-				 ? fail(error, STATUS_NO_MEMORY, "out of memory for its %jd bytes",
-					(intmax_t)info.st_size)
-				 : fail(error, STATUS_IO, "%m");
+	else
+		status = read_contents(fd, (size_t)info.st_size, blob, error);
 	close(fd);
 	return status;
 }
@@ -40,19 +66,10 @@ static int map_file(const char *path, struct blob **blob, struct error *error)
 static int read_compiled(struct blob *blob, const accel_model_options *options,
 			 struct model_file *file, struct error *error)
 {
-	struct blob *copy;
-	int status;
-
 	if (options->output_count)
 		return invalid_argument(
 			error, "a compiled model's outputs are fixed; choose them when compiling");
-	if (!blob->mapped)
-		return model_file_read(blob, file, error);
-	/* Every run reads the weights, which must not change or vanish with the file. */
-	TRY(blob_load(blob, blob->data, blob->size, &copy, error));
-	status = model_file_read(copy, file, error);
-	blob_unref(copy);
-	return status;
+	return model_file_read(blob, file, error);
 }
 
 static int finish_import(const accel_model_options *options, struct model_file *file,
@@ -131,7 +148,7 @@ int model_load(struct model_source source, const accel_model_options *options,
 		return load_blob(NULL, blob, options, file, error);
 	if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
 		TRY(import_find_in_folder(&file->arena, path, &path, error));
-	TRY(map_file(path, &blob, error));
+	TRY(read_file(path, &blob, error));
 	status = load_blob(path, blob, options, file, error);
 	blob_unref(blob);
 	return status;

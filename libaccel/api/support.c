@@ -29,7 +29,7 @@ static int plan_for(accel_model *model, int64_t size, struct error *error)
 		inputs[i].dtype = graph->inputs.items[i].tensor->dtype;
 		inputs[i].shape = guess_shape(graph->inputs.items[i].tensor->shape, size);
 	}
-	status = engine_specialise(&model->engines[0], inputs, &planned, error);
+	status = engine_specialise(&model->engines[0], inputs, NULL, &planned, error);
 	if (!status)
 		specialisation_unref(planned);
 	free(inputs);

@@ -17,6 +17,7 @@ struct cpu_task {
 	int threads;		  /* of any pool that it will run on */
 	struct arena *arena;	  /* for `state` */
 	struct pack_cache *packs; /* the model's; outlives the task */
+	struct thread_pool *pool; /* for prepare() alone; may be NULL */
 	/* Set by prepare(): */
 	void *state;
 	size_t scratch_bytes;

@@ -147,14 +147,15 @@ static int load_program(struct engine *engine, struct specialisation *new, struc
 			     &new->image, error);
 }
 
-static int build(struct engine *engine, const struct value *inputs, struct specialisation *new,
-		 struct error *error)
+static int build(struct engine *engine, const struct value *inputs, struct thread_pool *pool,
+		 struct specialisation *new, struct error *error)
 {
 	const struct engine_settings *settings = &engine->settings;
 	const struct graph *graph = settings->graph;
 	struct plan_settings plan_settings = { .simd = engine->simd,
 					       .threads = settings->threads,
-					       .packs = settings->packs };
+					       .packs = settings->packs,
+					       .pool = pool };
 
 	new->shapes = calloc(graph->inputs.count + 1, sizeof(*new->shapes));
 	if (settings->watched)
@@ -173,7 +174,8 @@ static int build(struct engine *engine, const struct value *inputs, struct speci
 	return plan_create(new->graph, &plan_settings, &new->plan, error);
 }
 
-static int specialise_locked(struct engine *engine, const struct value *inputs, struct error *error)
+static int specialise_locked(struct engine *engine, const struct value *inputs,
+			     struct thread_pool *pool, struct error *error)
 {
 	struct specialisation **cache = engine->cache, *found;
 	int index = 0;
@@ -189,7 +191,7 @@ static int specialise_locked(struct engine *engine, const struct value *inputs, 
 		if (!found)
 			return fail_no_memory(error);
 		atomic_init(&found->references, 1);
-		status = build(engine, inputs, found, error);
+		status = build(engine, inputs, pool, found, error);
 		specialisation_unref(status ? found : cache[index]);
 		if (status)
 			return status;
@@ -218,14 +220,14 @@ static void enter(struct engine *engine)
 		empty(engine, history == LOCK_INHERITED);
 }
 
-int engine_specialise(struct engine *engine, const struct value *inputs,
+int engine_specialise(struct engine *engine, const struct value *inputs, struct thread_pool *pool,
 		      struct specialisation **result, struct error *error)
 {
 	int status;
 
 	/* Held while building too: threads that start together then plan once, not once each. */
 	enter(engine);
-	status = specialise_locked(engine, inputs, error);
+	status = specialise_locked(engine, inputs, pool, error);
 	if (!status) {
 		*result = engine->cache[0];
 		atomic_fetch_add(&(*result)->references, 1);

@@ -52,7 +52,7 @@ int graph_for_shapes(const struct graph *graph, const struct shape *shapes, bool
 void engine_init(struct engine *engine, const struct engine_settings *settings);
 void engine_release(struct engine *engine);
 /* Finds or makes the specialisation for the inputs' shapes, and gives the caller a reference. */
-int engine_specialise(struct engine *engine, const struct value *inputs,
+int engine_specialise(struct engine *engine, const struct value *inputs, struct thread_pool *pool,
 		      struct specialisation **result, struct error *error);
 bool specialisation_fits(const struct specialisation *specialisation, const struct value *inputs);
 void specialisation_unref(struct specialisation *specialisation);

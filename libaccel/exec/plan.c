@@ -34,7 +34,7 @@ static int plan_cpu_node(struct exec_plan *plan, struct exec_step *step, struct 
 {
 	const struct node *node = step->node;
 	struct graph *subgraphs[MAX_SUBGRAPHS];
-	int subgraph_count = node_subgraphs(node, subgraphs);
+	int subgraph_count = node_subgraphs(node, subgraphs), status;
 
 	plan->max_operands = (int)max64(plan->max_operands, node->input_count + node->output_count);
 	if (subgraph_count)
@@ -51,7 +51,10 @@ static int plan_cpu_node(struct exec_plan *plan, struct exec_step *step, struct 
 		return 0;
 	}
 	step->kind = STEP_TASK;
-	return task_prepare(step->op, &step->task, error);
+	step->task.pool = plan->settings.pool;
+	status = task_prepare(step->op, &step->task, error);
+	step->task.pool = NULL;
+	return status;
 }
 
 /* The program may come from a file, so nothing in it is taken on trust. */
@@ -115,6 +118,7 @@ int plan_create(const struct graph *graph, const struct plan_settings *settings,
 	new->graph = graph;
 	new->settings = *settings;
 	status = plan_steps(new, error);
+	new->settings.pool = NULL;
 	if (status)
 		plan_destroy(new);
 	else

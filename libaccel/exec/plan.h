@@ -49,6 +49,7 @@ struct plan_settings {
 	enum simd_level simd;
 	int threads;
 	struct pack_cache *packs;
+	struct thread_pool *pool;      /* helps to pack weights; may be NULL */
 	const bool *watched;	       /* by tensor id; may be NULL */
 	const struct program *program; /* NULL without device nodes */
 };

@@ -65,7 +65,11 @@ int runner_run(struct runner *runner, const struct value *inputs,
 	if (!repeats) {
 		specialisation_unref(runner->current);
 		runner->current = NULL;
-		TRY(engine_specialise(runner->engine, inputs, &runner->current, error));
+		thread_pool_begin_run(run->pool, false);
+		status = engine_specialise(runner->engine, inputs, run->pool, &runner->current,
+					   error);
+		thread_pool_end_run(run->pool);
+		TRY(status);
 	}
 	if (runner->current->program)
 		TRY(prepare_device(runner, error));

@@ -85,8 +85,10 @@ def test_an_open_model_keeps_its_answers_or_fails(accel, kind):
                 change(name)
             assert answer(used) == answer(original)
             used.inspect()
+            assert answer(unused, 2) == answer(original, 2)
             try:
-                assert answer(unused, 2) == answer(original, 2)
+                # A larger batch takes another form of the convolution's weights.
+                assert answer(used, 3) == answer(original, 3)
                 print("kept")
             except libaccel.Error as error:
                 assert "overwritten" in str(error) and error.status == 5, error
@@ -94,6 +96,27 @@ def test_an_open_model_keeps_its_answers_or_fails(accel, kind):
     """
     in_place = "failed" if kind in ("onnx", "external") else "kept"
     assert run_script(accel.folder, script) == [in_place, in_place, "kept"]
+
+
+@pytest.mark.parametrize("kind", ["onnx", "external", "cpu"])
+def test_a_file_may_be_truncated_while_it_is_opened(accel, kind):
+    write_model(accel, kind, "a", 0)
+    script = """
+        import threading
+        expected = answer(libaccel.InferenceSession("a/model"))
+        largest = max(os.listdir("a"), key=lambda name: os.path.getsize(f"a/{name}"))
+        for delay in np.linspace(0, 0.003, 60):
+            shutil.copytree("a", "open", dirs_exist_ok=True)
+            cutter = threading.Timer(delay, os.truncate, (f"open/{largest}", 100))
+            cutter.start()
+            try:
+                assert answer(libaccel.InferenceSession("open/model")) == expected
+            except libaccel.Error as error:
+                assert "truncated" in str(error), error
+            cutter.join()
+        print("survived")
+    """
+    assert run_script(accel.folder, script) == ["survived"]
 
 
 def test_a_model_may_have_more_data_files_than_the_process_has_descriptors(accel):

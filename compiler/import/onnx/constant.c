@@ -85,10 +85,10 @@ static int open_data_file(struct importer *importer, const char *location, struc
 		return fail(importer->error, STATUS_INVALID_ARGUMENT,
 			    "its data is in the file '%s', so load the model by its path",
 			    location);
-	if (!vector_reserve(&importer->mapped, importer->mapped.count + 1))
+	if (!vector_reserve(&importer->files, importer->files.count + 1))
 		return fail_no_memory(importer->error);
-	TRY(import_map_file(importer->folder, location, file, importer->error));
-	importer->mapped.items[importer->mapped.count++] = *file;
+	TRY(import_read_file(importer->folder, location, file, importer->error));
+	importer->files.items[importer->files.count++] = *file;
 	return map_put(&importer->data_files, location, *file) ? 0
 							       : fail_no_memory(importer->error);
 }

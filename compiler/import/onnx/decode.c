@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "compiler/import/onnx/importer.h"
+#include "compiler/import/onnx/onnx.h"
 
 #define MAX_DEPTH (3 * MAX_IMPORT_NESTING + 16)
 #define MAX_FIELDS (32 * MAX_IMPORT_NODES)
@@ -224,7 +225,7 @@ static int unpack(struct importer *importer, const ProtobufCMessageDescriptor *t
 }
 
 /* Writers put fields in order, and every model has an IR version, which is field 1. */
-static bool starts_like_onnx(const struct blob *file)
+bool onnx_starts_well(const struct blob *file)
 {
 	return file->size && file->data[0] == (1 << 3 | WIRE_VARINT);
 }
@@ -259,11 +260,7 @@ int onnx_decode(struct importer *importer)
 	if (status != STATUS_INVALID_MODEL)
 		return status;
 	TRY(import_refuse_foreign(importer->file, importer->error));
-	if (starts_like_onnx(importer->file))
-		return status;
-	return fail(importer->error, STATUS_INVALID_MODEL,
-		    "this is not a model: expected an ONNX file, a Paddle inference.json or a "
-		    ".accel file");
+	return onnx_starts_well(importer->file) ? status : import_refuse_unknown(importer->error);
 }
 
 static bool unknown_payload(const ProtobufCMessageUnknownField *field, uint32_t number,

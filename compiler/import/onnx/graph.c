@@ -322,11 +322,11 @@ static int import_model(struct scope *scope)
 
 static void release_importer(struct importer *importer)
 {
-	vector_for_each(file, &importer->mapped)
+	vector_for_each(file, &importer->files)
 		blob_unref(*file);
 	vector_for_each(function, &importer->function_list)
 		map_release(&(*function)->defaults);
-	free(importer->mapped.items);
+	free(importer->files.items);
 	free(importer->function_list.items);
 	map_release(&importer->data_files);
 	map_release(&importer->narrow);

@@ -25,7 +25,7 @@ struct importer {
 	struct map functions;	 /* struct function, by domain, name and overload */
 	struct map data_files;
 	struct map narrow; /* struct narrow_type, for the constants that had one */
-	VECTOR(struct blob *) mapped;
+	VECTOR(struct blob *) files;
 	int64_t byte_budget, node_budget;
 	VECTOR(struct function *) function_list;
 	bool without_body;   /* leave the graph's nodes, tensors and ports undecoded */

@@ -4,6 +4,7 @@
 
 #include "compiler/import/formats.h"
 
+bool onnx_starts_well(const struct blob *file);
 /* External data lies beside `path`, which is NULL for a model that came from memory. */
 int onnx_import(struct blob *file, const char *path, struct graph **graph, struct error *error);
 int onnx_describe(const struct blob *file, struct model_notes *notes, struct arena *arena,

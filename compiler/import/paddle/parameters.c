@@ -136,7 +136,7 @@ static int read_beside(struct scope *scope, const struct parameter *parameters, 
 	folder = arena_printf(&importer->arena, "%s", path);
 	if (!name || !folder)
 		return fail_no_memory(importer->error);
-	TRY(import_map_file(dirname(folder), name, &file, importer->error));
+	TRY(import_read_file(dirname(folder), name, &file, importer->error));
 	status = read_file(scope, parameters, count, file);
 	if (status)
 		error_prefix(importer->error, "%s", name);

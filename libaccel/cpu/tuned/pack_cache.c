@@ -8,7 +8,8 @@
 struct pack {
 	const void *data;
 	struct matrix matrix;
-	struct blob *packed;
+	float *packed;
+	struct blob *memory; /* NULL if it has taken the place of its source */
 	struct pack *next;
 };
 
@@ -34,7 +35,7 @@ struct pack_cache *pack_cache_create(void)
 
 static void free_pack(struct pack *pack)
 {
-	blob_unref(pack->packed);
+	blob_unref(pack->memory);
 	free(pack);
 }
 
@@ -96,28 +97,33 @@ static struct source *find_source(struct pack_cache *cache, struct blob *blob)
 	return &cache->sources.items[cache->sources.count - 1];
 }
 
-static int fill_pack(struct pack *pack, const struct f32_kernels *kernels,
-		     const struct tensor *tensor, struct error *error)
+static int fill_pack(struct pack *pack, const struct cpu_task *task, const struct tensor *tensor,
+		     struct error *error)
 {
-	const struct matrix *matrix = &pack->matrix;
-	uint64_t floats = (uint64_t)matrix_offset(matrix, matrix->groups, 0);
-	struct blob *loaded = NULL;
+	const uint64_t floats = (uint64_t)matrix_offset(&pack->matrix, pack->matrix.groups, 0);
+	const bool fits = floats == (uint64_t)shape_elements(&tensor->shape);
+	struct blob *copy = NULL;
+	void *room = NULL;
 
-	if (floats >= SIZE_MAX / sizeof(float) ||
-	    !(pack->packed = blob_create(floats * sizeof(float))))
-		return fail_no_memory(error);
-	if (tensor->blob->mapped)
-		TRY(blob_load(tensor->blob, tensor->data, tensor_bytes(tensor), &loaded, error));
-	matrix_pack(kernels, matrix, loaded ? (const void *)loaded->data : tensor->data,
-		    (float *)pack->packed->data, 0, matrix->groups * matrix_panels(matrix));
-	blob_unref(loaded);
-	return 0;
+	/* The first touch of a page costs more than packing it. */
+	if (tensor->blob->file)
+		TRY(blob_take(tensor->blob, tensor->data, tensor_bytes(tensor), &copy,
+			      fits ? &room : NULL, error));
+	if (!room && floats < SIZE_MAX / sizeof(float) &&
+	    (pack->memory = blob_create(floats * sizeof(float))))
+		room = pack->memory->data;
+	if (room)
+		matrix_pack_all(task, task->pool, &pack->matrix,
+				copy ? (const void *)copy->data : tensor->data, room);
+	blob_unref(copy);
+	pack->packed = room;
+	return room ? 0 : fail_no_memory(error);
 }
 
-static int find_pack(struct pack_cache *cache, const struct f32_kernels *kernels,
-		     const struct tensor *tensor, struct weights *weights, struct error *error)
+static int find_pack(const struct cpu_task *task, const struct tensor *tensor,
+		     struct weights *weights, struct error *error)
 {
-	struct source *source = find_source(cache, tensor->blob);
+	struct source *source = find_source(task->packs, tensor->blob);
 	struct pack *pack = source ? source->packs : NULL;
 
 	while (pack && (pack->data != tensor->data ||
@@ -129,25 +135,25 @@ static int find_pack(struct pack_cache *cache, const struct f32_kernels *kernels
 		pack = source ? malloc(sizeof(*pack)) : NULL;
 		if (!pack)
 			return fail_no_memory(error);
-		*pack = (struct pack){ tensor->data, weights->matrix, NULL, source->packs };
-		status = fill_pack(pack, kernels, tensor, error);
+		*pack = (struct pack){ tensor->data, weights->matrix, .next = source->packs };
+		status = fill_pack(pack, task, tensor, error);
 		if (status) {
 			free_pack(pack);
 			return status;
 		}
 		source->packs = pack;
 	}
-	weights->packed = (const float *)pack->packed->data;
+	weights->packed = pack->packed;
 	return 0;
 }
 
-int pack_cache_get(struct pack_cache *cache, const struct f32_kernels *kernels,
-		   const struct tensor *tensor, struct weights *weights, struct error *error)
+int pack_cache_get(const struct cpu_task *task, const struct tensor *tensor,
+		   struct weights *weights, struct error *error)
 {
 	int status;
 
-	enter(cache);
-	status = find_pack(cache, kernels, tensor, weights, error);
-	lock_release(&cache->lock);
+	enter(task->packs);
+	status = find_pack(task, tensor, weights, error);
+	lock_release(&task->packs->lock);
 	return status;
 }

@@ -137,7 +137,7 @@ int weights_prepare(struct cpu_task *task, int input, struct weights *weights, s
 		weights->scratch = scratch_reserve(task, matrix_offset(matrix, matrix->groups, 0));
 		return 0;
 	}
-	return pack_cache_get(task->packs, f32_kernels(task->simd), tensor, weights, error);
+	return pack_cache_get(task, tensor, weights, error);
 }
 
 struct packing {
@@ -155,18 +155,23 @@ static void pack_range(const void *context, int worker, int64_t begin, int64_t e
 	matrix_pack(job->kernels, job->matrix, job->source, job->packed, begin, end);
 }
 
+void matrix_pack_all(const struct cpu_task *task, struct thread_pool *pool,
+		     const struct matrix *matrix, const float *source, float *packed)
+{
+	parallel_shares(task, &(struct cpu_call){ .pool = pool },
+			matrix->groups * matrix_panels(matrix),
+			matrix_offset(matrix, matrix->groups, 0), pack_range,
+			&(struct packing){ f32_kernels(task->simd), matrix, source, packed });
+}
+
 const float *weights_get(const struct cpu_task *task, const struct cpu_call *call, int input,
 			 const struct weights *weights)
 {
-	const struct matrix *matrix = &weights->matrix;
-	struct packing job = { f32_kernels(task->simd), matrix, call->inputs[input], NULL };
-
 	if (weights->packed)
 		return weights->packed;
-	job.packed = scratch_at(call, weights->scratch);
-	parallel_shares(task, call, matrix->groups * matrix_panels(matrix),
-			matrix_offset(matrix, matrix->groups, 0), pack_range, &job);
-	return job.packed;
+	matrix_pack_all(task, call->pool, &weights->matrix, call->inputs[input],
+			scratch_at(call, weights->scratch));
+	return scratch_at(call, weights->scratch);
 }
 
 void matrix_multiply(const struct f32_kernels *kernels, const struct matrix *matrix,

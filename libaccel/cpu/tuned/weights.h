@@ -47,13 +47,16 @@ static inline int64_t matrix_offset(const struct matrix *matrix, int64_t group, 
 /* Packs panels [begin, end), counted through all groups. */
 void matrix_pack(const struct f32_kernels *kernels, const struct matrix *matrix,
 		 const float *source, float *packed, int64_t begin, int64_t end);
+/* Packs all of them, on the pool's threads. */
+void matrix_pack_all(const struct cpu_task *task, struct thread_pool *pool,
+		     const struct matrix *matrix, const float *source, float *packed);
 /* Multiplies `rows` rows by one group of a packed matrix of one tap, on the calling thread. */
 void matrix_multiply(const struct f32_kernels *kernels, const struct matrix *matrix,
 		     const float *packed, int64_t group, const float *input, int64_t input_step,
 		     float *output, int64_t output_step, int64_t rows);
 /* Sets weights->packed to the constant as weights->matrix, packing it unless the cache has it. */
-int pack_cache_get(struct pack_cache *cache, const struct f32_kernels *kernels,
-		   const struct tensor *tensor, struct weights *weights, struct error *error);
+int pack_cache_get(const struct cpu_task *task, const struct tensor *tensor,
+		   struct weights *weights, struct error *error);
 
 /* For weights->matrix, which the caller has filled, and that input of the node. */
 int weights_prepare(struct cpu_task *task, int input, struct weights *weights, struct error *error);
