@@ -258,8 +258,12 @@ static int place_in_arena(struct stream_plan *plan, struct allocation *allocatio
 	return 0;
 }
 
-static int allocate(struct stream_plan *plan, struct allocation *allocation)
+static int allocate(struct stream_plan *plan, struct allocation *allocation, struct arena *arena)
 {
+	if (plan_is_whole(plan))
+		return place_in_arena(plan, allocation);
+	if (!survey_open(&allocation->survey, plan, arena))
+		return fail_no_memory(plan->error);
 	cut_partitions(plan, allocation->jobs);
 	if (!fuse_steps(plan, &allocation->survey, allocation->fusions))
 		return fail_no_memory(plan->error);
@@ -285,8 +289,8 @@ int plan_allocate(struct stream_plan *plan)
 	};
 
 	plan->gaps = arena_alloc(&plan->arena, plan->steps.count + 1, sizeof(*plan->gaps));
-	if (plan_allocated(plan, plan->gaps && survey_open(&allocation.survey, plan, &arena)))
-		plan->status = allocate(plan, &allocation);
+	if (plan_allocated(plan, plan->gaps && !arena.failed))
+		plan->status = allocate(plan, &allocation, &arena);
 	arena_release(&arena);
 	return plan->status;
 }

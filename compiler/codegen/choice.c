@@ -36,6 +36,23 @@ double step_trial_cycles(const struct stream_step *step, const struct odpu_confi
 	       timing_of_memory(parameters, config) / 2;
 }
 
+double step_whole_cycles(const struct stream_step *step)
+{
+	const int64_t *extent = step->extent;
+	const double blocks = (double)ceil_div(extent[DIM_CHANNELS], ODPU_BLOCK_CHANNELS);
+	const double quads = (double)ceil_div(extent[DIM_DEPTH], ODPU_BLOCK_DEPTH);
+	const double width = (1 + (step->operands[OPERAND_IN].type == ODPU_S16))
+			     << step->weights.wide;
+	/* A lone block waits for its inputs, and part of a quad has to be packed. */
+	const double tap =
+		fmax(blocks, 1.5) * quads * width / 2 + (extent[DIM_DEPTH] % ODPU_BLOCK_DEPTH != 0);
+	const double stage = ceil(blocks / 2) * (step->table.storage ? 14 : 7);
+
+	return (double)extent[DIM_BATCH] * (double)extent[DIM_ROWS] * (double)extent[DIM_COLUMNS] *
+		       ((double)step_taps(step) * tap + stage) +
+	       (double)step_weight_bytes(step) / 8 + 10 * STEP_CYCLES;
+}
+
 static double spill_cycles(const struct stream_plan *plan, size_t first_storage)
 {
 	double cycles = 0;
@@ -45,7 +62,7 @@ static double spill_cycles(const struct stream_plan *plan, size_t first_storage)
 
 		if (bytes > HUGE_BYTES)
 			cycles += HUGE_PRICE * (double)bytes;
-		else if (bytes > plan->config->data_bytes / 2)
+		else if (bytes > plan->config->data_bytes / 2 && !plan_is_whole(plan))
 			cycles += timing_of_memory(2 * SPILLED_SHARE * (double)bytes, plan->config);
 	}
 	return cycles;
@@ -63,8 +80,8 @@ double plan_try_way(struct stream_plan *plan, lowering_way *add, const void *wor
 	return cycles;
 }
 
-void plan_add_recalled(struct stream_plan *plan, uint64_t key, lowering_way *add, const void *work,
-		       int count)
+static void add_best(struct stream_plan *plan, uint64_t key, lowering_way *add, const void *work,
+		     int count)
 {
 	struct recalled_way *recalled = &plan->recalled[key % RECALLED_WAYS];
 	int best = key && recalled->key == key && recalled->way < count ? recalled->way : -1;
@@ -87,4 +104,13 @@ void plan_add_recalled(struct stream_plan *plan, uint64_t key, lowering_way *add
 		*plan->trial_cycles += fewest;
 	else
 		add(plan, work, best);
+}
+
+void plan_add_recalled(struct stream_plan *plan, uint64_t key, lowering_way *add, const void *work,
+		       int count)
+{
+	if (!plan_is_whole(plan))
+		add_best(plan, key, add, work, count);
+	else if (!plan->status)
+		add(plan, work, 0);
 }

@@ -29,5 +29,7 @@ static inline void plan_add_fastest(struct stream_plan *plan, lowering_way *add,
 
 /* What a step adds to a trial. */
 double step_trial_cycles(const struct stream_step *step, const struct odpu_config *config);
+/* Likewise in a whole program: a CPU's cycles for a convolution, roughly. */
+double step_whole_cycles(const struct stream_step *step);
 
 #endif

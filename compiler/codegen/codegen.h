@@ -53,6 +53,7 @@ struct program_layer {
 
 struct program {
 	VECTOR(uint8_t) image; /* instructions, and the constants that depend on shapes */
+	bool whole;	       /* its jobs are of whole steps, and it has no cycles */
 	uint64_t arena_bytes;
 	uint64_t cycles;
 	uint64_t causes[CAUSE_COUNT]; /* not stored in files */
@@ -68,7 +69,10 @@ int graph_gather_device_weights(struct graph *graph, struct error *error);
 /* Reorders a specialised graph so that its device nodes form as few partitions as possible. */
 int graph_partition(struct graph *graph, struct error *error);
 
-/* Takes a partitioned graph. On failure there is nothing to release. */
+/*
+ * Takes a partitioned graph. With no `config`, it makes whole steps (isa/whole_step.h) and not
+ * streams. On failure there is nothing to release.
+ */
 int program_generate(const struct graph *graph, const struct odpu_config *config,
 		     struct program *program, struct error *error);
 void program_release(struct program *program);

@@ -34,15 +34,6 @@ static void start_job(struct emitter *emitter)
 	ring_reset(&emitter->data, emitter->data.start, emitter->data.end);
 }
 
-static int32_t base_of(const struct emitter *emitter, int storage)
-{
-	int segment = emitter->plan->storages.items[storage].segment;
-
-	if (storage == STORAGE_WEIGHTS || segment == STORAGE_WEIGHTS)
-		return BASE_WEIGHTS;
-	return storage == STORAGE_PROGRAM || segment ? BASE_PROGRAM : BASE_ARENA;
-}
-
 static void emit_transfer(struct emitter *emitter, const struct ring_slot *slot,
 			  enum odpu_opcode opcode, enum odpu_buffer buffer)
 {
@@ -53,7 +44,7 @@ static void emit_transfer(struct emitter *emitter, const struct ring_slot *slot,
 	if (opcode == ODPU_STORE)
 		transfer = transfer_reversed(&transfer);
 	insn = transfer_instruction(&transfer, opcode);
-	insn.base = base_of(emitter, slot->storage);
+	insn.base = plan_base_of(emitter->plan, slot->storage);
 	insn.buffer = (int32_t)buffer;
 	order_add(&emitter->order, &insn, (struct order_table){ 0 }, emitter->node);
 }
@@ -155,7 +146,7 @@ static void emit_tile(struct emitter *emitter, struct stream_step tile, bool fir
 	insn.has_partial = !first;
 	insn.partial = first ? 0 : (int32_t)emitter->partial_address;
 	if (memory_end(&tile))
-		insn.base = base_of(emitter, memory_end(&tile)->at.storage);
+		insn.base = plan_base_of(emitter->plan, memory_end(&tile)->at.storage);
 	order_add(&emitter->order, &insn, table, emitter->node);
 	if (store.bytes)
 		emit_transfer(emitter, &store, ODPU_STORE, ODPU_BUFFER_DATA);
@@ -257,8 +248,19 @@ static void emit_next(struct emitter *emitter)
 	} else {
 		emit_step(emitter, emitter->step++);
 	}
-	if (plan->status && plan->status != STATUS_NO_MEMORY)
-		node_prefix_error(plan->nodes.items[emitter->node], plan->error);
+	plan_blame(plan, plan->nodes.items[emitter->node]);
+}
+
+static void emit_steps(struct emitter *emitter, size_t end)
+{
+	if (plan_is_whole(emitter->plan)) {
+		plan_write_whole_steps(emitter->plan, emitter->step, end);
+		emitter->step = end;
+		return;
+	}
+	while (emitter->step < end && !emitter->plan->status)
+		emit_next(emitter);
+	order_end_job(&emitter->order);
 }
 
 /* Emits the device nodes from `first` on, and returns the position of the node after them. */
@@ -268,14 +270,13 @@ static size_t emit_partition(struct emitter *emitter, size_t first)
 	struct program *program = plan->program;
 	struct program_partition partition = { .first_node = (uint32_t)first,
 					       .first_job = (uint32_t)program->jobs.count };
-	size_t node = first;
+	size_t node = first, end = emitter->step;
 
 	while (node < plan->nodes.count && plan->nodes.items[node]->on_device)
 		node++;
-	while (emitter->step < plan->steps.count &&
-	       plan->steps.items[emitter->step].node < (int)node && !plan->status)
-		emit_next(emitter);
-	order_end_job(&emitter->order);
+	while (end < plan->steps.count && plan->steps.items[end].node < (int)node)
+		end++;
+	emit_steps(emitter, end);
 	partition.node_count = (uint32_t)(node - first);
 	partition.job_count = (uint32_t)program->jobs.count - partition.first_job;
 	plan_allocated(plan, vector_push(&program->partitions, partition));

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "compiler/codegen/fold.h"
 
+#include <math.h>
+
 #include "compiler/base/map.h"
 #include "compiler/base/util.h"
 #include "compiler/codegen/choice.h"
@@ -12,6 +14,8 @@
 #define FEW_GROUPS 2
 #define MAX_FOLDED_CHANNELS 640
 #define MAX_EDGE_STEPS 8
+/* A CPU takes so many channels at a time, at the least. */
+#define THIN_CHANNELS 32
 /* A shorter step has too little to gain. */
 #define MIN_FOLDED_CYCLES 400
 
@@ -222,6 +226,17 @@ static bool fill_weights(const struct fold *fold, struct stream_step *step, int6
 	return true;
 }
 
+/* The input columns that rounding a whole step's depth up to a quad may reach. */
+static int64_t spare_columns(const struct fold *fold)
+{
+	const int64_t pitch = input_pitch(&fold->step);
+
+	if (!plan_is_whole(fold->plan) ||
+	    (pitch | repack_depth(&fold->step)) % ODPU_BLOCK_DEPTH == 0)
+		return 0;
+	return ceil_div(ODPU_BLOCK_DEPTH - 1, pitch);
+}
+
 /* Taps in the padding are left out, so a part that has any must be one folded pixel. */
 static bool add_matrix_part(const struct fold *fold, int64_t start, int64_t width, int64_t count)
 {
@@ -238,6 +253,9 @@ static bool add_matrix_part(const struct fold *fold, int64_t start, int64_t widt
 	step.walks_down = false;
 	step.extent[DIM_DEPTH] =
 		(reach.last - reach.first) * input_pitch(&fold->step) + repack_depth(&fold->step);
+	/* A CPU reads whole quads in place. The further inputs get zero weights. */
+	if (reach.last + spare_columns(fold) < step.axes[1].size && plan_is_whole(fold->plan))
+		step.extent[DIM_DEPTH] = round_up(step.extent[DIM_DEPTH], ODPU_BLOCK_DEPTH);
 	step.extent[DIM_TAP_COLUMNS] = 1;
 	in->at.offset += reach.first * in->stride[DIM_COLUMNS];
 	in->stride[DIM_COLUMNS] *= count > 1 ? width / fold->row->count * step.axes[1].stride : 1;
@@ -256,8 +274,10 @@ static bool fold_on_matrix(struct fold *fold)
 	const int64_t advance = factor / row->count * fold->step.axes[1].stride;
 	struct reach reach = reach_of(row, 0, factor);
 	int64_t first = clamp64(ceil_div(-reach.first, advance), 0, total);
-	int64_t end = min64(floor_div(fold->step.axes[1].size - 1 - reach.last, advance) + 1,
-			    row->columns / factor);
+	int64_t end = min64(
+		floor_div(fold->step.axes[1].size - 1 - reach.last - spare_columns(fold), advance) +
+			1,
+		row->columns / factor);
 
 	end = max64(end, first);
 	if (total - (end - first) > MAX_EDGE_STEPS || !prepare_fold(fold, OPERAND_ADDEND))
@@ -361,7 +381,9 @@ static bool add_way(struct stream_plan *plan, const void *work, int way)
 	struct fold fold;
 
 	if (!way) {
-		if (row->count == 1)
+		if (row->count == 1 && plan_is_whole(plan))
+			plan_add_step(plan, row->phases);
+		else if (row->count == 1)
 			add_either_way(plan, *row->phases);
 		for (int i = 0; row->count > 1 && i < row->count; i++)
 			plan_add_folded(plan, &row->phases[i]);
@@ -371,7 +393,8 @@ static bool add_way(struct stream_plan *plan, const void *work, int way)
 			      (opcode != ODPU_WINDOW && opcode != ODPU_ELEMENT)
 		    : factor % row->count || !suits_matrix(row))
 		return false;
-	if (!is_worth_trying(factor / row->count, row->count * row->phases->extent[DIM_CHANNELS],
+	if (!plan_is_whole(plan) &&
+	    !is_worth_trying(factor / row->count, row->count * row->phases->extent[DIM_CHANNELS],
 			     plan->config))
 		return false;
 	fold = (struct fold){ plan, row, factor, *row->phases };
@@ -396,6 +419,32 @@ static uint64_t shape_key(const struct stream_step *step)
 	return key;
 }
 
+/* On a CPU, only convolutions gain: those with few channels, or with part of a quad in each tap. */
+static void add_whole_row(struct stream_plan *plan, const struct row *row)
+{
+	const struct stream_step *step = row->phases;
+	const int64_t channels = step->extent[DIM_CHANNELS];
+	const int64_t most = max64(THIN_CHANNELS / channels, 1);
+	double fewest = INFINITY;
+	int best = 0;
+
+	if (step->opcode != ODPU_CONV || !step_taps(step) ||
+	    (most == 1 && step->extent[DIM_DEPTH] % ODPU_BLOCK_DEPTH == 0)) {
+		add_way(plan, row, 0);
+		return;
+	}
+	for (int factor = 0; factor <= min64(most, row->columns);
+	     factor = factor ? 2 * factor : row->count) {
+		const double cycles = plan_try_way(plan, add_way, row, 2 * factor);
+
+		if (cycles < fewest) {
+			fewest = cycles;
+			best = factor;
+		}
+	}
+	add_way(plan, row, 2 * best);
+}
+
 void plan_add_phases(struct stream_plan *plan, const struct stream_step *phases, int count)
 {
 	struct row row = { phases, count, 0 };
@@ -405,9 +454,11 @@ void plan_add_phases(struct stream_plan *plan, const struct stream_step *phases,
 		row.columns += phases[i].extent[DIM_COLUMNS];
 	factors = min64(min64(row.columns, MAX_FACTOR),
 			max64(MAX_FOLDED_CHANNELS / phases->extent[DIM_CHANNELS], count));
-	if (!phases->extent[DIM_TAP_ROWS] ||
-	    (count == 1 && (!phases->extent[DIM_TAP_COLUMNS] ||
-			    step_trial_cycles(phases, plan->config) < MIN_FOLDED_CYCLES)))
+	if (plan_is_whole(plan))
+		add_whole_row(plan, &row);
+	else if (!phases->extent[DIM_TAP_ROWS] ||
+		 (count == 1 && (!phases->extent[DIM_TAP_COLUMNS] ||
+				 step_trial_cycles(phases, plan->config) < MIN_FOLDED_CYCLES)))
 		add_way(plan, &row, 0);
 	else
 		plan_add_recalled(plan, count == 1 ? shape_key(phases) : 0, add_way, &row,
@@ -452,7 +503,7 @@ void plan_add_folded(struct stream_plan *plan, const struct stream_step *step)
 	if (step->unit || step->opcode == ODPU_INVERT)
 		plan_add_step(plan, step);
 	else if (step->opcode == ODPU_ELEMENT && step->shared_record &&
-		 step->extent[DIM_ROWS] == 1 &&
+		 step->extent[DIM_ROWS] == 1 && !plan_is_whole(plan) &&
 		 step->extent[DIM_CHANNELS] >= 2 * plan->config->lanes)
 		plan_add_fastest(plan, add_unfolded_way, step, 2);
 	else

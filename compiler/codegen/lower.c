@@ -243,13 +243,6 @@ static void visit_node(struct lowering *lowering, const struct node *node)
 		use_on_cpu(lowering, node->outputs[i]);
 }
 
-static int blame(struct stream_plan *plan, const struct node *node)
-{
-	if (plan->status && plan->status != STATUS_NO_MEMORY)
-		node_prefix_error(node, plan->error);
-	return plan->status;
-}
-
 static int lower_graph(struct lowering *lowering)
 {
 	struct stream_plan *plan = lowering->plan;
@@ -257,7 +250,7 @@ static int lower_graph(struct lowering *lowering)
 	for_each_node(node, plan->graph) {
 		if (plan_allocated(plan, vector_push(&plan->nodes, node)) && node->on_device)
 			check_node(plan, node);
-		TRY(blame(plan, node));
+		TRY(plan_blame(plan, node));
 	}
 	bind_tensors(lowering);
 	for (const struct node *node = plan->graph->last; node && !plan->status;
@@ -268,7 +261,7 @@ static int lower_graph(struct lowering *lowering)
 	TRY(plan->status);
 	for_each_node(node, plan->graph) {
 		visit_node(lowering, node);
-		TRY(blame(plan, node));
+		TRY(plan_blame(plan, node));
 		plan->node++;
 	}
 	vector_for_each(port, &plan->graph->outputs)

@@ -337,7 +337,8 @@ void lower_attention(struct lowering *lowering, const struct node *node)
 	whole.values.view = view_broadcast(whole.values.view, out, 0);
 	line.row_bytes = line.key_count * 2 + view_channels(out) * 10;
 	/* With too few queries in a part, the array would wait for its weights. */
-	line.overlaps = line.row_bytes * (config->matrix_depth * 3 / 4) <= config->data_bytes / 8;
+	line.overlaps = !plan_is_whole(lowering->plan) &&
+			line.row_bytes * (config->matrix_depth * 3 / 4) <= config->data_bytes / 8;
 	line.part_bytes = config->data_bytes / (line.overlaps ? 8 : 4);
 	attend_in_parts(&line, whole, 0);
 	empty_line(&line);

@@ -222,10 +222,10 @@ static void add_narrowed(struct wide_layer layer)
 				     min64(layer.part, layer.channels - start)))
 			layer.narrow |= (uint64_t)1 << start / layer.part;
 	}
-	if (layer.narrow)
+	if (layer.narrow && !plan_is_whole(plan))
 		plan_add_fastest(plan, add_wide_layer, &layer, 2);
 	else
-		add_wide_layer(plan, &layer, 0);
+		add_wide_layer(plan, &layer, 1);
 }
 
 void lower_conv(struct lowering *lowering, const struct node *node)

@@ -12,6 +12,22 @@
 
 #define MAX_STEPS 500000
 
+int plan_blame(struct stream_plan *plan, const struct node *node)
+{
+	if (plan->status && plan->status != STATUS_NO_MEMORY)
+		node_prefix_error(node, plan->error);
+	return plan->status;
+}
+
+int32_t plan_base_of(const struct stream_plan *plan, int storage)
+{
+	int segment = plan->storages.items[storage].segment;
+
+	if (storage == STORAGE_WEIGHTS || segment == STORAGE_WEIGHTS)
+		return BASE_WEIGHTS;
+	return storage == STORAGE_PROGRAM || segment ? BASE_PROGRAM : BASE_ARENA;
+}
+
 struct view plan_temporary(struct stream_plan *plan, const struct view *like, enum odpu_type type)
 {
 	struct stream_storage storage = { .steps = { INT_MAX, -1 }, .ticks = { INT_MAX, -1 } };
@@ -121,7 +137,8 @@ void plan_add_step(struct stream_plan *plan, const struct stream_step *step)
 			return;
 	}
 	if (plan->trial_cycles)
-		*plan->trial_cycles += step_trial_cycles(step, plan->config);
+		*plan->trial_cycles += plan_is_whole(plan) ? step_whole_cycles(step)
+							   : step_trial_cycles(step, plan->config);
 	if (!plan_is_real(plan))
 		return;
 	for (int operand = 0; operand < OPERAND_COUNT; operand++) {

@@ -88,6 +88,16 @@ static inline bool plan_in_memory(const struct stream_plan *plan, const struct a
 	return access->at.storage && !plan->storages.items[access->at.storage].on_chip;
 }
 
+/* Whole steps are lowered in the plainest way, since the others serve the array's shape. */
+static inline bool plan_is_whole(const struct stream_plan *plan)
+{
+	return plan->program->whole;
+}
+
+/* Names the node in the plan's error, if it has one. Returns the status. */
+int plan_blame(struct stream_plan *plan, const struct node *node);
+int32_t plan_base_of(const struct stream_plan *plan, int storage);
+
 /* A new dense storage with the axes of `like`. */
 struct view plan_temporary(struct stream_plan *plan, const struct view *like, enum odpu_type type);
 /* Adds to the program's constants. Given NULL, leaves zeroes for plan_constant_data() to fill. */
@@ -114,5 +124,7 @@ void plan_add_fill(struct stream_plan *plan, const struct view *to, int value);
 int plan_lower(struct stream_plan *plan);
 int plan_allocate(struct stream_plan *plan);
 int plan_emit(struct stream_plan *plan);
+/* Adds these steps to a whole program, as one job. */
+void plan_write_whole_steps(struct stream_plan *plan, size_t first, size_t end);
 
 #endif

@@ -66,11 +66,9 @@ static void add_span(struct tracer *tracer, int track, const char *name, const c
 	json_add_number(&tracer->json, event, "dur", (last - first) / 1000);
 }
 
-static void add_layers(struct tracer *tracer, const struct runner *runner,
-		       const struct exec_step *step, double start)
+static void add_layers(struct tracer *tracer, const struct program *program,
+		       const struct exec_step *step, double megahertz, double start)
 {
-	const struct program *program = runner->current->program;
-	double megahertz = runner->engine->settings.device->config->megahertz;
 	const struct node *node = step->node;
 
 	for (int i = 0; i < step->node_count; i++, node = node->next) {
@@ -104,14 +102,14 @@ static void add_instruction(void *user, const struct timeline_span *span)
 		 job->start + first / job->megahertz, (span->end - first) / job->megahertz);
 }
 
-static void add_instructions(struct tracer *tracer, const struct runner *runner,
-			     const struct exec_step *step, double start)
+static void add_instructions(struct tracer *tracer, const struct program *program,
+			     const struct program_partition *partition,
+			     const struct odpu_config *config, double start)
 {
-	const struct odpu_config *config = runner->engine->settings.device->config;
-	const uint8_t *image = runner->current->program->image.items;
+	const uint8_t *image = program->image.items;
 
-	for (int i = 0; i < step->submission.job_count; i++) {
-		const struct program_job *job = &step->submission.jobs[i];
+	for (uint32_t i = 0; i < partition->job_count; i++) {
+		const struct program_job *job = &program->jobs.items[partition->first_job + i];
 		size_t offset = job->offset, end = offset + job->bytes, length;
 		struct job_trace trace = { tracer, start, config->megahertz, { 0 } };
 		struct timeline timeline = { config, add_instruction, .user = &trace };
@@ -125,10 +123,12 @@ static void add_instructions(struct tracer *tracer, const struct runner *runner,
 	}
 }
 
-static void add_lane(struct tracer *tracer, const struct runner *runner)
+static void add_steps(struct tracer *tracer, const struct runner *runner,
+		      const struct program *program)
 {
 	const struct device *device = runner->engine->settings.device;
-	bool on_device = device && runner->current->program;
+	bool on_device = device && program;
+	size_t partition = 0;
 	int last_track = on_device ? (int)ARRAY_SIZE(track_names) - 1 : TRACK_CPU;
 
 	add_name(tracer, "process_name", 0, device ? device->name : CPU_TARGET);
@@ -142,8 +142,9 @@ static void add_lane(struct tracer *tracer, const struct runner *runner)
 
 		if (on_device && step->kind == STEP_DEVICE) {
 			add_span(tracer, TRACK_DEVICE, "partition", "device", start, duration);
-			add_layers(tracer, runner, step, start);
-			add_instructions(tracer, runner, step, start);
+			add_layers(tracer, program, step, device->config->megahertz, start);
+			add_instructions(tracer, program, &program->partitions.items[partition++],
+					 device->config, start);
 		} else if (!step->is_view) {
 			add_span(tracer, TRACK_CPU, step->node->name, op_info(step->node->op)->name,
 				 start, duration);
@@ -151,9 +152,27 @@ static void add_lane(struct tracer *tracer, const struct runner *runner)
 	}
 }
 
+/* Whole steps have no cycles, so a run of those is shown with the streams that a board would run.
+ */
+static int add_lane(struct tracer *tracer, const struct runner *runner, struct error *error)
+{
+	const struct program *program = runner->current->program;
+	struct program streams = { 0 };
+
+	if (program && program->whole) {
+		TRY(program_generate(runner->current->graph,
+				     runner->engine->settings.device->config, &streams, error));
+		program = &streams;
+	}
+	add_steps(tracer, runner, program);
+	program_release(&streams);
+	return 0;
+}
+
 static int trace(const accel_session *session, char **text, struct error *error)
 {
 	struct tracer tracer = { .origin = INT64_MAX };
+	int status = 0;
 
 	*text = NULL;
 	TRY(session_check_idle(session, error));
@@ -169,11 +188,11 @@ static int trace(const accel_session *session, char **text, struct error *error)
 	tracer.json.root = cJSON_CreateObject();
 	tracer.events =
 		json_add(&tracer.json, tracer.json.root, "traceEvents", cJSON_CreateArray());
-	for (int i = 0; i < session->spread.lanes_used; i++) {
+	for (int i = 0; i < session->spread.lanes_used && !status; i++) {
 		tracer.process = i + 1;
-		add_lane(&tracer, &session->spread.lanes[i].runner);
+		status = add_lane(&tracer, &session->spread.lanes[i].runner, error);
 	}
-	return json_finish(&tracer.json, 0, text, error);
+	return json_finish(&tracer.json, status, text, error);
 }
 
 accel_status accel_session_trace(const accel_session *session, char **json, accel_error *error)

@@ -20,6 +20,7 @@ struct device {
 	const struct device_ops *ops;
 	const struct odpu_config *config;
 	char name[DEVICE_NAME_BYTES];
+	bool wants_whole_steps; /* it takes streams too, but they are slower */
 };
 
 struct device_buffer {
@@ -38,6 +39,7 @@ struct device_submission {
 	struct device_buffer *bases[ODPU_BASE_COUNT]; /* the jobs lie in bases[BASE_PROGRAM] */
 	const struct program_job *jobs;
 	int job_count;
+	bool whole_steps; /* the jobs are of those, and not of instructions */
 	/* What the CPU has written since the last submission, and what it reads of this one. */
 	const struct device_range *inputs, *outputs;
 	int input_count, output_count;

@@ -60,7 +60,13 @@ static int open_one(char *name, const char *target, struct device **device, stru
 			    name);
 	if (colon)
 		TRY(target_find(colon + 1, &config, error));
-	return device ? backend->open(config ? config : isa_target(0), device, error) : 0;
+	if (!device)
+		return 0;
+	TRY(backend->open(config ? config : isa_target(0), device, error));
+	/* To name a target is to ask for its streams. */
+	if (colon)
+		(*device)->wants_whole_steps = false;
+	return 0;
 }
 
 static int add_device(struct device_set *set, char *name, const char *target, struct error *error)

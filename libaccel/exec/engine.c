@@ -129,12 +129,13 @@ static int load_program(struct engine *engine, struct specialisation *new, struc
 {
 	const struct engine_settings *settings = &engine->settings;
 	struct device *device = settings->device;
+	const struct odpu_config *target = device->wants_whole_steps ? NULL : device->config;
 	struct program generated = { 0 };
 
-	if (settings->file)
-		new->program = model_file_find_program(settings->file, new->graph, device->config);
+	if (settings->file && target)
+		new->program = model_file_find_program(settings->file, new->graph, target);
 	if (!new->program) {
-		TRY(program_generate(new->graph, device->config, &generated, error));
+		TRY(program_generate(new->graph, target, &generated, error));
 		new->generated = generated;
 		new->program = &new->generated;
 	}

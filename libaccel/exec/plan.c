@@ -76,6 +76,7 @@ static int plan_partition(const struct exec_plan *plan, struct exec_step *step, 
 	     node = node->next)
 		step->node_count++;
 	step->submission.job_count = (int)step->partition->job_count;
+	step->submission.whole_steps = program->whole;
 	if (step->submission.job_count)
 		step->submission.jobs = program->jobs.items + step->partition->first_job;
 	if (step->partition->first_node != position || !step->node_count ||

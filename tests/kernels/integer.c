@@ -112,7 +112,7 @@ static struct int_taps random_taps(struct trial *trial, struct int_view *in, int
 static int64_t expected_product(const struct int_taps *taps, const struct int_view *in, int depth,
 				int position, int channel)
 {
-	int64_t sum = taps->initial[channel];
+	int64_t sum = taps->resume ? taps->slots[position] : taps->initial[channel];
 
 	for (int tap = 0; tap < taps->rows * taps->columns; tap++) {
 		const uint8_t *weights = taps->weights + channel / 16 * taps->weight_block +
@@ -121,9 +121,10 @@ static int64_t expected_product(const struct int_taps *taps, const struct int_vi
 
 		for (int k = 0; k < depth; k++) {
 			int i = k / 4 * 64 + channel % 16 * 4 + k % 4;
-			int weight = taps->part == INT_PART_WHOLE ? (int8_t)weights[i]
-				     : taps->part == INT_PART_LOW ? weights[2 * i]
-								  : (int8_t)weights[2 * i + 1];
+			int weight = taps->part == INT_PART_WHOLE  ? (int8_t)weights[i]
+				     : taps->part == INT_PART_LOW  ? weights[2 * i]
+				     : taps->part == INT_PART_BOTH ? read_short(weights + 2 * i)
+								   : (int8_t)weights[2 * i + 1];
 
 			sum += value_at(in, pixel, k) * weight;
 		}
@@ -153,14 +154,24 @@ static void test_igemm(struct trial *trial)
 	struct int_taps taps = random_taps(trial, &in, depth, quads * (bytes ? 4 : 8),
 					   bytes ? level->pack_u8 : level->pack_s16);
 	struct int_sums *sums = guarded(trial, sizeof(*sums));
+	uint8_t *slots = guarded(trial, taps.positions + INT_SPARE_POSITIONS);
 	int32_t initial[INT_GROUP];
 
-	for (int channel = 0; channel < INT_GROUP; channel++)
+	for (int channel = 0; channel < INT_GROUP; channel++) {
 		initial[channel] = pick(trial, -1000, 1000);
+		for (int slot = 0; slot < POSITIONS; slot++)
+			sums->low[slot][channel] = slot;
+	}
+	for (int p = 0; p < taps.positions; p++)
+		slots[p] = (uint8_t)(3 * p + pick(trial, 1, 3));
+	taps.slots = slots;
+	taps.resume = pick(trial, 0, 1);
 	taps.initial = initial;
 	taps.channels = pick(trial, 1, INT_GROUP);
 	taps.quads = quads;
-	taps.part = bytes ? INT_PART_WHOLE : pick(trial, INT_PART_WHOLE, INT_PART_HIGH);
+	taps.part = bytes ? INT_PART_WHOLE
+			  : pick(trial, INT_PART_WHOLE,
+				 in.type == ODPU_U8 && depth <= 40 ? INT_PART_BOTH : INT_PART_HIGH);
 	taps.weight_column = quads * (taps.part == INT_PART_WHOLE ? 64 : 128);
 	taps.weight_row = taps.columns * taps.weight_column;
 	taps.weight_block = taps.rows * taps.weight_row;
@@ -172,7 +183,7 @@ static void test_igemm(struct trial *trial)
 	for (int p = 0; p < taps.positions; p++) {
 		for (int c = 0; c < taps.channels; c++)
 			expect_equal(trial, expected_product(&taps, &in, depth, p, c),
-				     sums->low[p][c]);
+				     sums->low[slots[p]][c]);
 	}
 }
 
@@ -223,6 +234,85 @@ static void test_window(struct trial *trial)
 	}
 }
 
+static struct odpu_axis random_axis(struct trial *trial)
+{
+	return (struct odpu_axis){ pick(trial, 1, 9), pick(trial, 1, 5), pick(trial, 1, 3),
+				   pick(trial, 1, 2), pick(trial, -4, 1) };
+}
+
+static int64_t expected_depthwise(const struct int_depthwise *layer, int row, int column,
+				  int channel)
+{
+	int64_t sum = 0;
+
+	for (int tap = 0; tap < layer->y.taps * layer->x.taps; tap++) {
+		const uint8_t *weights = layer->weights + tap * layer->weight_column;
+		int y = layer->y.origin + row * layer->y.stride +
+			tap / layer->x.taps * layer->y.dilation;
+		int x = layer->x.origin + column * layer->x.stride +
+			tap % layer->x.taps * layer->x.dilation;
+
+		if (y >= 0 && y < layer->y.size && x >= 0 && x < layer->x.size)
+			sum += value_at(&layer->in, y * layer->x.size + x, channel) *
+			       (layer->wide_weights ? read_short(weights + 2 * channel)
+						    : (int8_t)weights[channel]);
+	}
+	return sum;
+}
+
+static void test_depthwise(struct trial *trial)
+{
+	const struct int_extent extent = random_extent(trial);
+	struct int_depthwise layer = { .row = pick(trial, 0, 1) };
+	struct int_sums *sums = guarded(trial, sizeof(*sums));
+
+	if (!kernels(trial)->depthwise) {
+		expect_equal(trial, true, trial->level == SIMD_SCALAR || trial->level == SIMD_NEON);
+		return;
+	}
+	layer.column = pick(trial, 0, 1);
+	layer.y = random_axis(trial);
+	layer.x = random_axis(trial);
+	layer.in = random_view(trial,
+			       (struct int_extent){ layer.y.size, layer.x.size, extent.channels },
+			       pick(trial, ODPU_U8, ODPU_S16), false);
+	layer.wide_weights = layer.in.type == ODPU_U8 && pick(trial, 0, 1);
+	layer.weight_column = extent.channels << layer.wide_weights;
+	layer.weight_row = layer.x.taps * layer.weight_column;
+	layer.weights = random_bytes(trial, layer.y.taps * layer.weight_row);
+	kernels(trial)->depthwise(
+		extent, &layer,
+		guarded(trial, (size_t)int_depthwise_bytes(&layer.y, &layer.x, extent.columns)),
+		sums->low);
+	for (int p = 0; p < extent.rows * extent.columns; p++) {
+		for (int c = 0; c < extent.channels; c++)
+			expect_equal(trial,
+				     expected_depthwise(&layer, layer.row + p / extent.columns,
+							layer.column + p % extent.columns, c),
+				     sums->low[p][c]);
+	}
+}
+
+static void test_total(struct trial *trial)
+{
+	const struct int_extent extent =
+		trial->index % 50 ? random_extent(trial)
+				  : (struct int_extent){ 2, INT_TOTAL_POSITIONS / 2, 3 };
+	const struct int_view in =
+		random_view(trial, extent, pick(trial, ODPU_U8, ODPU_S16), false);
+	const enum odpu_fold fold = pick(trial, ODPU_FOLD_SUM, ODPU_FOLD_SQUARES);
+	int32_t(*terms)[INT_GROUP] = guarded(trial, 2 * sizeof(*terms));
+
+	kernels(trial)->total(extent, &in, fold == ODPU_FOLD_SQUARES, terms);
+	for (int c = 0; c < extent.channels; c++) {
+		int64_t sum = 0;
+
+		for (int p = 0; p < extent.rows * extent.columns; p++)
+			sum = fold_one(fold, sum, value_at(&in, p, c));
+		expect_equal(trial, sum, terms[0][c] + terms[1][c] * (int64_t)65536);
+	}
+}
+
 static void test_map(struct trial *trial)
 {
 	const struct int_extent extent = random_extent(trial);
@@ -248,11 +338,13 @@ static void test_reduce(struct trial *trial)
 	const enum odpu_fold fold = pick(trial, ODPU_FOLD_SUM, ODPU_FOLD_MAX);
 	const struct int_view in =
 		random_view(trial, (struct int_extent){ 1, 1, depth }, pick(trial, 0, 1), false);
+	struct int_sums *sums = guarded(trial, sizeof(*sums));
 	int64_t sum = fold == ODPU_FOLD_MAX ? INT16_MIN : 0;
 
 	for (int c = 0; c < depth; c++)
 		sum = fold_one(fold, sum, value_at(&in, 0, c));
-	expect_equal(trial, sum, kernels(trial)->reduce(&in, depth, fold));
+	kernels(trial)->reduce((struct int_extent){ 1, 1, 1 }, &in, depth, fold, sums);
+	expect_equal(trial, sum, sums->high[0][0] * (int64_t)65536 + sums->low[0][0]);
 }
 
 static void test_sums(struct trial *trial)
@@ -285,9 +377,19 @@ static int16_t random_multiplier(struct trial *trial, int least)
 	return (int16_t)(pick(trial, 0, 3) ? size : -size);
 }
 
-/* For sums of about `bits` bits, unless `wild`. */
-static struct odpu_record random_record(struct trial *trial, int bits, bool regular, bool wild)
+/* From those that the stage has short ways for, to those that only the hardware is made for. */
+enum record_kind {
+	RECORD_NO_SECOND,
+	RECORD_USUAL,
+	RECORD_REGULAR,
+	RECORD_IRREGULAR,
+	RECORD_WILD
+};
+
+/* For sums of about `bits` bits, unless it is wild. */
+static struct odpu_record random_record(struct trial *trial, int bits, enum record_kind kind)
 {
+	const bool regular = kind <= RECORD_REGULAR, wild = kind == RECORD_WILD;
 	int64_t bias = (int64_t)jrand48(trial->random) * 65536 >> (ODPU_SUM_BITS - bits);
 	struct odpu_record record = { .bias_low = (uint32_t)bias,
 				      .bias_high = (int16_t)(bias >> 32) };
@@ -298,6 +400,14 @@ static struct odpu_record random_record(struct trial *trial, int bits, bool regu
 	record.first_shift = (int8_t)(wild ? pick(trial, -128, 127) : bits - pick(trial, 22, 26));
 	record.addend_shift = (int8_t)(wild ? pick(trial, -128, 127) : pick(trial, -18, -6));
 	record.second_shift = (int8_t)(regular ? pick(trial, -9, 0) : pick(trial, -26, 3));
+	if (kind <= RECORD_USUAL) {
+		record.addend_shift = (int8_t)pick(trial, -9, 0);
+		record.second_shift = (int8_t)pick(trial, -9, -1);
+	}
+	if (kind == RECORD_NO_SECOND) {
+		record.second_multiplier = ODPU_SCALE_ONE.multiplier;
+		record.second_shift = (int8_t)ODPU_SCALE_ONE.shift;
+	}
 	return record;
 }
 
@@ -305,7 +415,7 @@ struct stage_case {
 	struct int_extent extent;
 	struct odpu_record *records;
 	int64_t sums[2 * 9][INT_GROUP];
-	struct int_view scales;
+	struct int_table table;
 	struct int_stage stage;
 };
 
@@ -316,14 +426,14 @@ static int64_t expected_output(const struct stage_case *test, int position, int 
 	struct odpu_scale first = { record->first_multiplier, record->first_shift };
 	int addend = stage->addend.data ? value_at(&stage->addend, position, channel) : 0;
 
-	if (test->scales.data) {
-		const uint8_t *scale = element_at(&test->scales, position, channel);
+	if (stage->scales.data) {
+		const uint8_t *scale = element_at(&stage->scales, position, channel);
 
 		first.multiplier = (int16_t)read_short(scale);
 		first.shift = (int16_t)odpu_saturate(first.shift + read_short(scale + 2), 16);
 	}
 	return odpu_clamp(odpu_output_stage(test->sums[position][channel], record, first, addend,
-					    stage->table) +
+					    stage->table ? stage->table->values : NULL) +
 				  stage->out.zero_point,
 			  stage->min, stage->max);
 }
@@ -353,22 +463,24 @@ static void random_stage(struct trial *trial, struct stage_case *test)
 {
 	struct int_stage *stage = &test->stage;
 	int16_t *table = guarded(trial, ODPU_TABLE_ENTRIES * sizeof(*table));
+	const int gentleness = pick(trial, 1, 2);
 
 	for (int i = 0; i < ODPU_TABLE_ENTRIES; i++)
-		table[i] = (int16_t)jrand48(trial->random);
-	stage->table = pick(trial, 0, 2) ? NULL : table;
+		table[i] = (int16_t)((int16_t)jrand48(trial->random) / gentleness);
+	int_table_unpack((const uint8_t *)table, &test->table);
+	stage->table = pick(trial, 0, 2) ? NULL : &test->table;
 	if (!pick(trial, 0, 2))
 		stage->addend = random_operand(trial, test->extent);
 	stage->out = random_view(trial, test->extent, pick(trial, 0, 1), false);
 	stage->min = pick(trial, 0, 2) + (stage->out.type == ODPU_U8 ? 0 : INT16_MIN);
 	stage->max = pick(trial, -2, 0) + (stage->out.type == ODPU_U8 ? UINT8_MAX : INT16_MAX);
 	stage->rescaled = !pick(trial, 0, 2);
-	if (!stage->rescaled || pick(trial, 0, 1))
+	if (pick(trial, 0, 2))
 		return;
-	test->scales = random_view(trial, test->extent, ODPU_SCALE, pick(trial, 0, 1));
-	for (int i = 0; i < test->extent.rows * test->scales.row_stride; i += 4) {
+	stage->scales = random_view(trial, test->extent, ODPU_SCALE, pick(trial, 0, 1));
+	for (int i = 0; i < test->extent.rows * stage->scales.row_stride; i += 4) {
 		if (pick(trial, 0, 9))
-			memcpy(test->scales.data + i + 2, &(int16_t){ pick(trial, -2, 2) }, 2);
+			memcpy(stage->scales.data + i + 2, &(int16_t){ pick(trial, -2, 2) }, 2);
 	}
 }
 
@@ -377,21 +489,22 @@ static void test_output(struct trial *trial)
 	struct stage_case test = { .extent = random_extent(trial) };
 	struct int_records *unpacked = guarded(trial, sizeof(*unpacked));
 	struct int_sums *sums = guarded(trial, sizeof(*sums));
-	const bool regular = pick(trial, 0, 1);
+	const enum record_kind kind = pick(trial, RECORD_NO_SECOND, RECORD_WILD);
 	int bits;
 
 	random_stage(trial, &test);
-	bits = pick(trial, 2, test.stage.rescaled ? ODPU_SUM_BITS : 31);
-	random_sums(trial, &test, sums, bits);
+	bits = pick(trial, 2, test.stage.rescaled || !test.stage.scales.data ? ODPU_SUM_BITS : 29);
+	random_sums(trial, &test, sums, test.stage.rescaled ? bits : (int)min64(bits, 30));
 	test.records = guarded(trial, test.extent.channels * sizeof(*test.records));
 	for (int c = 0; c < test.extent.channels; c++)
-		test.records[c] = random_record(trial, bits, regular, !pick(trial, 0, 9));
+		test.records[c] = random_record(trial, bits, kind);
 	kernels(trial)->unpack_records((const uint8_t *)test.records, sizeof(*test.records),
 				       test.extent.channels, unpacked);
 	test.stage.records = unpacked;
 	if (test.stage.rescaled)
 		kernels(trial)->rescale_wide(test.extent, unpacked,
-					     test.scales.data ? &test.scales : NULL, sums);
+					     test.stage.scales.data ? &test.stage.scales : NULL,
+					     sums);
 	kernels(trial)->output(test.extent, &test.stage, sums);
 	for (int p = 0; p < test.extent.rows * test.extent.columns; p++) {
 		for (int c = 0; c < test.extent.channels; c++)
@@ -403,6 +516,8 @@ static void test_output(struct trial *trial)
 const struct kernel_test integer_tests[] = {
 	{ "integer igemm", test_igemm, 100 },
 	{ "integer window", test_window, 100 },
+	{ "integer depthwise", test_depthwise, 100 },
+	{ "integer total", test_total, 100 },
 	{ "integer map", test_map, 100 },
 	{ "integer reduce", test_reduce, 100 },
 	{ "integer sums", test_sums, 50 },

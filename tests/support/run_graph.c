@@ -46,7 +46,9 @@ static uint8_t *value_of(struct machine *machine, const struct tensor *tensor)
 
 static void run_job(struct machine *machine, const struct program_job *range, uint64_t seed)
 {
-	struct sim_job job = { .bus = { map_segment, machine }, .stream_bytes = range->bytes };
+	struct sim_job job = { .bus = { map_segment, machine },
+			       .stream_bytes = range->bytes,
+			       .whole_steps = machine->program.whole };
 	char text[ISA_TEXT_BYTES];
 	struct sim_result result;
 	struct odpu_insn insn;
@@ -99,7 +101,8 @@ uint64_t run_graph(const struct graph *graph, const struct odpu_config *config,
 	machine.segments[BASE_ARENA] = malloc((size_t)machine.program.arena_bytes + 1);
 	machine.bytes[BASE_ARENA] = (size_t)machine.program.arena_bytes;
 	assert_true(machine.values && machine.segments[BASE_ARENA]);
-	memset(machine.segments[BASE_ARENA], config->data_bytes >> 10, machine.bytes[BASE_ARENA]);
+	memset(machine.segments[BASE_ARENA], config ? config->data_bytes >> 10 : 1,
+	       machine.bytes[BASE_ARENA]);
 	vector_for_each(port, &graph->inputs) {
 		uint8_t *data = value_of(&machine, port->tensor);
 

@@ -13,7 +13,10 @@ struct job_runner {
 
 struct sim_result run_on_reference(void *reference, const struct sim_job *job);
 
-/* Gives a hash of the outputs for seeded inputs, and adds to the count of jobs. */
+/*
+ * Gives a hash of the outputs for seeded inputs, and adds to the count of jobs. With no `config`
+ * it runs whole steps.
+ */
 uint64_t run_graph(const struct graph *graph, const struct odpu_config *config,
 		   struct job_runner runner, uint64_t seed, size_t *jobs);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A graph's bits must not depend on how it is tiled, placed or cut into jobs. */
+/* A graph's bits must not depend on whether or how it is tiled, placed or cut into jobs. */
 #include <stdlib.h>
 
 #include "compiler/base/util.h"
@@ -24,7 +24,9 @@ static uint64_t run_on_new_device(const struct graph *graph, const struct odpu_c
 				  bool on_reference, uint64_t seed, size_t *jobs)
 {
 	struct reference *reference = on_reference ? reference_create(config) : NULL;
-	struct sim *sim = on_reference ? NULL : sim_create(config, simd_detect(), NULL);
+	struct sim *sim =
+		on_reference ? NULL
+			     : sim_create(config ? config : isa_target(0), simd_detect(), NULL);
 	struct job_runner runner = { run_on_cleared_sim, sim };
 	uint64_t hash;
 
@@ -53,7 +55,7 @@ static void test_every_device_gives_the_same_bits(void **state)
 					 shrunk(1, 32, 12) };
 	const char *more = getenv("ACCEL_TEST_GRAPHS");
 	uint64_t graphs = more ? strtoull(more, NULL, 10) : GRAPHS;
-	size_t jobs[ARRAY_SIZE(configs) + 1] = { 0 };
+	size_t jobs[ARRAY_SIZE(configs) + 2] = { 0 };
 
 	(void)state;
 	configs[3].job_cycles = 2000;
@@ -61,6 +63,8 @@ static void test_every_device_gives_the_same_bits(void **state)
 		struct graph *graph = random_graph(seed, NODES);
 		uint64_t expected = run_on_new_device(graph, isa_target(0), false, seed, &jobs[4]);
 
+		if (run_on_new_device(graph, NULL, false, seed, &jobs[5]) != expected)
+			fail_test("graph %d differs in whole steps", (int)seed);
 		for (size_t i = 0; i < ARRAY_SIZE(configs); i++) {
 			if (run_on_new_device(graph, &configs[i], i == seed % 4, seed, &jobs[i]) !=
 			    expected)

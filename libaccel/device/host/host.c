@@ -145,6 +145,7 @@ static int run_next_job(struct host_queue *queue, const struct device_submission
 	struct address_space space = { submission, host->machine->base_shift };
 	struct sim_job job = { .bus = { map, &space },
 			       .stream_bytes = range->bytes,
+			       .whole_steps = submission->whole_steps,
 			       .deadline = deadline == NO_DEADLINE ? 0 : deadline };
 	struct sim_result result;
 

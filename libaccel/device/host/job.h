@@ -25,6 +25,7 @@ struct sim_job {
 	struct sim_bus bus;
 	uint64_t stream;
 	uint32_t stream_bytes;
+	bool whole_steps; /* for the software device alone, which takes them on trust */
 	uint64_t bases[ODPU_BASE_COUNT];
 	const atomic_bool *stop; /* optional; once it is set, the job soon ends as stopped */
 	int64_t deadline; /* optional; the same, once CLOCK_MONOTONIC has these nanoseconds */

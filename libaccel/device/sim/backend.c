@@ -26,5 +26,7 @@ static const struct machine_ops sim_machine = { "sim", WIDE_BASE_SHIFT, create, 
 
 int sim_device_open(const struct odpu_config *config, struct device **device, struct error *error)
 {
-	return host_device_open(&sim_machine, NULL, config, device, error);
+	TRY(host_device_open(&sim_machine, NULL, config, device, error));
+	(*device)->wants_whole_steps = true;
+	return 0;
 }

@@ -85,7 +85,7 @@ static int span_pixels(struct span span)
 
 void patch_shape_tiles(struct tiling *tiling, const struct box *taps, int pixel_bytes)
 {
-	const struct odpu_insn *insn = tiling->insn;
+	const struct odpu_insn *insn = &tiling->op->insn;
 
 	tiling_shape(tiling, insn->y.taps > 1 ? SQUARE_COLUMNS : INT_POSITIONS);
 	while (box_elements(taps)) {
@@ -120,10 +120,45 @@ static void set_offsets(struct patch *patch, struct int_extent extent, int64_t r
 	int32_t *offset = patch->offsets;
 
 	for (int row = 0; row < extent.rows; row++) {
+#pragma omp simd
 		for (int column = 0; column < extent.columns; column++)
-			*offset++ = (int32_t)(row * row_bytes + column * column_bytes);
+			offset[column] =
+				(int32_t)(row * row_bytes) + column * (int32_t)column_bytes;
+		offset += extent.columns;
 	}
 	memset(offset, 0, INT_SPARE_POSITIONS * sizeof(*offset));
+}
+
+/* The outputs, of those from `*first` on, for which a tap lies inside the input. */
+static int clip_outputs(const struct odpu_axis *axis, int tap, int *first, int count)
+{
+	const int64_t input = input_under(axis, *first, tap);
+	const int begin = (int)clamp64(ceil_div(-input, axis->stride), 0, count);
+
+	*first += begin;
+	return (int)clamp64(ceil_div(axis->size - input, axis->stride), begin, count) - begin;
+}
+
+struct tile patch_clip(const struct odpu_insn *insn, struct tile tile, const struct box *tap)
+{
+	tile.extent.rows = clip_outputs(&insn->y, tap->first[BOX_Y], &tile.row, tile.extent.rows);
+	tile.extent.columns =
+		clip_outputs(&insn->x, tap->first[BOX_X], &tile.column, tile.extent.columns);
+	return tile;
+}
+
+void patch_set_slots(struct patch *patch, const struct tile *tile, const struct tile *part)
+{
+	int first = (part->row - tile->row) * tile->extent.columns + part->column - tile->column;
+	uint8_t *slot = patch->slots;
+
+	for (int row = 0; row < part->extent.rows; row++, first += tile->extent.columns) {
+#pragma omp simd
+		for (int column = 0; column < part->extent.columns; column++)
+			slot[column] = (uint8_t)(first + column);
+		slot += part->extent.columns;
+	}
+	memset(slot, INT_POSITIONS, INT_SPARE_POSITIONS);
 }
 
 static bool all_inside(const struct odpu_axis *axis, int output, int outputs, int tap, int taps)
@@ -132,21 +167,27 @@ static bool all_inside(const struct odpu_axis *axis, int output, int outputs, in
 	       input_under(axis, output + outputs - 1, tap + taps - 1) < axis->size;
 }
 
+bool patch_is_inside(const struct odpu_insn *insn, const struct tile *tile, const struct box *taps)
+{
+	return all_inside(&insn->y, tile->row, tile->extent.rows, taps->first[BOX_Y],
+			  taps->count[BOX_Y]) &&
+	       all_inside(&insn->x, tile->column, tile->extent.columns, taps->first[BOX_X],
+			  taps->count[BOX_X]);
+}
+
 bool patch_in_place(const struct tiling *tiling, struct sim_worker *worker, const struct tile *tile,
 		    const struct box *taps)
 {
-	const struct odpu_insn *insn = tiling->insn;
+	const struct odpu_insn *insn = &tiling->op->insn;
 	const struct odpu_axis *y = &insn->y, *x = &insn->x;
 	const int64_t row_stride = insn->in.row_stride, column_stride = insn->in.column_stride;
-	struct tile corner = { .channel = taps->first[BOX_DEPTH] };
+	struct tile corner = { .item = tile->item, .channel = taps->first[BOX_DEPTH] };
 
-	if (!all_inside(y, tile->row, tile->extent.rows, taps->first[BOX_Y], taps->count[BOX_Y]) ||
-	    !all_inside(x, tile->column, tile->extent.columns, taps->first[BOX_X],
-			taps->count[BOX_X]))
+	if (!patch_is_inside(insn, tile, taps))
 		return false;
 	corner.row = (int)input_under(y, tile->row, taps->first[BOX_Y]);
 	corner.column = (int)input_under(x, tile->column, taps->first[BOX_X]);
-	worker->patch.data = tile_view(tiling->sim, &insn->in, &corner).data;
+	worker->patch.data = tile_view(tiling->op, PLACE_IN, &corner).data;
 	worker->patch.tap_row = (ptrdiff_t)(y->dilation * row_stride);
 	worker->patch.tap_column = (ptrdiff_t)(x->dilation * column_stride);
 	set_offsets(&worker->patch, tile->extent, y->stride * row_stride,
@@ -198,7 +239,7 @@ static void pack_row(struct packer *packer, const struct odpu_axis *axis, const 
 void patch_pack(const struct tiling *tiling, struct sim_worker *worker, const struct tile *tile,
 		const struct box *taps, int channels, int pixel_bytes, int_pack_fn *pack)
 {
-	const struct odpu_insn *insn = tiling->insn;
+	const struct odpu_insn *insn = &tiling->op->insn;
 	const struct span y = make_span(&insn->y, tile->row, tile->extent.rows, taps->first[BOX_Y],
 					taps->count[BOX_Y]);
 	const struct span x = make_span(&insn->x, tile->column, tile->extent.columns,
@@ -208,8 +249,9 @@ void patch_pack(const struct tiling *tiling, struct sim_worker *worker, const st
 		.pack = pack, .to = worker->packed, .channels = channels, .pixel_bytes = pixel_bytes
 	};
 
-	packer.in = tile_view(tiling->sim, &insn->in,
-			      &(struct tile){ .channel = taps->first[BOX_DEPTH] });
+	packer.in =
+		tile_view(tiling->op, PLACE_IN,
+			  &(struct tile){ .item = tile->item, .channel = taps->first[BOX_DEPTH] });
 	packer.blank = (struct int_view){ .data = worker->blank, .type = worker->blank_type };
 	for (int64_t run = 0; run < y.runs; run++) {
 		for (int64_t i = 0; i < y.length; i++) {
@@ -232,7 +274,7 @@ struct int_taps patch_select(const struct tiling *tiling, const struct sim_worke
 			     const struct tile *tile, const struct box *taps,
 			     const struct box *part, const uint8_t *weights)
 {
-	const struct odpu_weights *layout = &tiling->insn->weights;
+	const struct odpu_weights *layout = &tiling->op->insn.weights;
 	const struct patch *patch = &worker->patch;
 
 	if (weights)
@@ -242,6 +284,7 @@ struct int_taps patch_select(const struct tiling *tiling, const struct sim_worke
 		.input = patch->data + (part->first[BOX_Y] - taps->first[BOX_Y]) * patch->tap_row +
 			 (part->first[BOX_X] - taps->first[BOX_X]) * patch->tap_column,
 		.offsets = patch->offsets,
+		.slots = patch->slots,
 		.positions = tile->extent.rows * tile->extent.columns,
 		.channels = tile->extent.channels,
 		.rows = part->count[BOX_Y],

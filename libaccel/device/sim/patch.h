@@ -37,7 +37,14 @@ void patch_shape_tiles(struct tiling *tiling, const struct box *taps, int pixel_
 /* Makes the pixel that skipped taps read, in the patch's type and padded to a quad. */
 void patch_set_blank(struct sim_worker *worker, enum odpu_type type, int channels, int value);
 
-/* Points the worker's patch at the data buffer itself. Fails if the tile skips any tap. */
+/* Whether the tile skips none of these taps. */
+bool patch_is_inside(const struct odpu_insn *insn, const struct tile *tile, const struct box *taps);
+/* The part of a tile that does not skip the box's first tap. It may be empty. */
+struct tile patch_clip(const struct odpu_insn *insn, struct tile tile, const struct box *tap);
+/* Sends the products of a part of a tile to their places among the tile's sums. */
+void patch_set_slots(struct patch *patch, const struct tile *tile, const struct tile *part);
+
+/* Points the worker's patch at the input itself. Fails if the tile skips any tap. */
 bool patch_in_place(const struct tiling *tiling, struct sim_worker *worker, const struct tile *tile,
 		    const struct box *taps);
 /* Packs `channels` input channels, from the box's first on, into pixels of the given size. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "compiler/isa/isa.h"
+#include "compiler/isa/job.h"
 #include "libaccel/device/sim/state.h"
 
 struct sim *sim_create(const struct odpu_config *config, enum simd_level simd,
@@ -56,31 +57,59 @@ static void set_table(struct sim *sim, const struct odpu_insn *insn)
 	       weights_read(&sim->weights, insn->from.address, insn->from.address + bytes), bytes);
 }
 
+static void compute(struct sim *sim, const struct sim_op *op)
+{
+	static void (*const functions[])(struct sim *, const struct sim_op *) = {
+		[ODPU_FILL] = sim_move,	      [ODPU_MOVE] = sim_move,
+		[ODPU_CONV] = sim_conv,	      [ODPU_WINDOW] = sim_window,
+		[ODPU_ELEMENT] = sim_element, [ODPU_REDUCE] = sim_reduce,
+		[ODPU_INVERT] = sim_invert,
+	};
+
+	functions[op->insn.opcode](sim, op);
+}
+
+static bool reads_weights(const struct odpu_insn *insn)
+{
+	return (insn->opcode == ODPU_CONV ||
+		(insn->opcode == ODPU_WINDOW && insn->function == ODPU_FOLD_WEIGHTED)) &&
+	       insn->y.size && insn->y.taps && insn->x.size && insn->x.taps;
+}
+
+static int32_t record_bytes(const struct odpu_insn *insn)
+{
+	const bool one =
+		insn->shared_record || insn->opcode == ODPU_REDUCE || insn->opcode == ODPU_INVERT;
+
+	if (insn->opcode == ODPU_FILL || insn->opcode == ODPU_MOVE || insn->out.type == ODPU_SUM)
+		return 0;
+	return (one ? 1 : insn->channels) * (int32_t)sizeof(struct odpu_record);
+}
+
+static void compute_on_chip(struct sim *sim, const struct odpu_insn *insn)
+{
+	struct sim_op op = { *insn, .items = 1 };
+
+	for (int place = PLACE_IN; place <= PLACE_OUT; place++)
+		op.places[place].data = sim->data;
+	if (reads_weights(insn))
+		op.places[PLACE_WEIGHTS].data =
+			(uint8_t *)weights_read_taps(&sim->weights, &op.insn);
+	if (record_bytes(insn))
+		op.places[PLACE_RECORDS].data = (uint8_t *)weights_read(
+			&sim->weights, insn->records, insn->records + record_bytes(insn));
+	op.places[PLACE_TABLE].data = (uint8_t *)sim->tables[isa_format(insn->opcode)->engine];
+	compute(sim, &op);
+}
+
 static void execute(struct sim *sim, const struct odpu_insn *insn, struct sim_result *result)
 {
-	switch (insn->opcode) {
-	case ODPU_MATRIX_TABLE:
-	case ODPU_VECTOR_TABLE:
+	if (insn->opcode == ODPU_MATRIX_TABLE || insn->opcode == ODPU_VECTOR_TABLE)
 		set_table(sim, insn);
-		break;
-	case ODPU_CONV:
-		sim_conv(sim, insn);
-		break;
-	case ODPU_WINDOW:
-		sim_window(sim, insn);
-		break;
-	case ODPU_ELEMENT:
-		sim_element(sim, insn);
-		break;
-	case ODPU_REDUCE:
-		sim_reduce(sim, insn);
-		break;
-	case ODPU_INVERT:
-		sim_invert(sim, insn);
-		break;
-	default:
+	else if (insn->opcode == ODPU_LOAD || insn->opcode == ODPU_STORE)
 		sim_transfer(sim, insn, result);
-	}
+	else
+		compute_on_chip(sim, insn);
 }
 
 static void run_stream(struct sim *sim, struct sim_result *result)
@@ -97,6 +126,40 @@ static void run_stream(struct sim *sim, struct sim_result *result)
 	weights_settle(&sim->weights, 0, sim->config->weight_bytes);
 }
 
+static uint8_t *host_memory(const struct sim_job *job, uint64_t address)
+{
+	size_t bytes;
+
+	return job->bus.map(job->bus.context, address, false, &bytes);
+}
+
+static void run_whole_steps(struct sim *sim, struct sim_result *result)
+{
+	const struct sim_job *job = sim->job;
+	const uint8_t *steps = host_memory(job, job->stream);
+	uint8_t *bases[BASE_USED];
+	struct whole_step step;
+
+	for (int base = 0; base < BASE_USED; base++)
+		bases[base] = host_memory(job, job->bases[base]);
+	for (; result->offset < job->stream_bytes; result->offset += sizeof(step)) {
+		struct sim_op op;
+
+		memcpy(&step, steps + result->offset, sizeof(step));
+		op = (struct sim_op){ step.insn, .items = step.items };
+		for (int place = 0; place < PLACE_COUNT; place++) {
+			if (step.places[place].base < 0)
+				continue;
+			op.places[place].data =
+				bases[step.places[place].base] + step.places[place].offset;
+			op.places[place].item_stride = step.places[place].item_stride;
+		}
+		compute(sim, &op);
+		if (sim_job_stopped(job, result))
+			return;
+	}
+}
+
 struct sim_result sim_run(struct sim *sim, const struct sim_job *job)
 {
 	const int rounding = fegetround();
@@ -105,7 +168,7 @@ struct sim_result sim_run(struct sim *sim, const struct sim_job *job)
 	sim->job = job;
 	/* The rescales round in floating point, on a thread that belongs to the application. */
 	fesetround(FE_TONEAREST);
-	run_stream(sim, &result);
+	(job->whole_steps ? run_whole_steps : run_stream)(sim, &result);
 	fesetround(rounding);
 	sim->job = NULL;
 	return result;

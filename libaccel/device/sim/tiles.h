@@ -9,7 +9,7 @@
 #include "libaccel/device/sim/state.h"
 
 struct tile {
-	int row, column, channel;
+	int item, row, column, channel;
 	struct int_extent extent;
 	int group; /* within the slab */
 };
@@ -17,19 +17,20 @@ struct tile {
 /* Each instruction's own plan starts with this. */
 struct tiling {
 	struct sim *sim;
-	const struct odpu_insn *insn;
+	const struct sim_op *op;
 	/* Optional. Called for each group, without positions, when a worker comes to a slab. */
 	void (*prepare)(const struct tiling *tiling, struct sim_worker *worker,
 			const struct tile *tile);
 	/* Sets the worker's sums, partial sums aside. Returns whether they are wide. */
 	bool (*accumulate)(const struct tiling *tiling, struct sim_worker *worker,
 			   const struct tile *tile);
+	bool copies;	     /* the narrow sums are just the input */
 	int64_t largest_sum; /* in magnitude, if narrow */
 	double cycles;	     /* for each output, roughly */
 	int rows, columns;   /* the most that a tile may have */
 
 	int channels, slab;
-	const uint8_t *records;
+	struct int_table table;
 };
 
 /* Cuts an extent into equal parts of at most `most`, and returns their size. */
@@ -38,8 +39,8 @@ int tiling_even_part(int extent, int most);
 void tiling_shape(struct tiling *tiling, int columns);
 void tiling_run(struct tiling *tiling);
 
-struct int_view tile_view(const struct sim *sim, const struct odpu_operand *operand,
-			  const struct tile *tile);
+/* Of an operand, from PLACE_IN to PLACE_OUT. */
+struct int_view tile_view(const struct sim_op *op, enum whole_place place, const struct tile *tile);
 /* The greatest magnitude of a u8 or s16 operand. */
 int operand_limit(const struct odpu_operand *operand);
 

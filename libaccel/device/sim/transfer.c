@@ -9,6 +9,8 @@
 
 #define TASK_BYTES 32768
 #define SQUARE_BYTES 16
+/* An instruction's, and one over the items of a batch. */
+#define LOOPS (ODPU_LOOPS + 1)
 
 struct loop {
 	int64_t count;
@@ -21,8 +23,8 @@ struct transfer {
 	const uint8_t *from;
 	uint8_t *to;
 	int64_t bytes;
-	struct loop loops[ODPU_LOOPS];
-	int64_t steps[ODPU_LOOPS];
+	struct loop loops[LOOPS];
+	int64_t steps[LOOPS];
 	bool transposes; /* runs are adjacent along loop 0 in `to`, and along loop 1 in `from` */
 };
 
@@ -185,11 +187,11 @@ static void run_task(const void *context, struct sim_worker *worker, int64_t tas
 	int64_t pieces = ceil_div(transfer->bytes, TASK_BYTES), start = task % pieces * TASK_BYTES;
 	const uint8_t *from = transfer->from + start;
 	uint8_t *to = transfer->to + start;
-	struct loop loops[ODPU_LOOPS];
+	struct loop loops[LOOPS];
 
 	(void)worker;
 	task /= pieces;
-	for (int i = 0; i < ODPU_LOOPS; i++) {
+	for (int i = 0; i < LOOPS; i++) {
 		int64_t step = transfer->steps[i], parts = ceil_div(transfer->loops[i].count, step);
 		int64_t first = task % parts * step;
 
@@ -199,9 +201,12 @@ static void run_task(const void *context, struct sim_worker *worker, int64_t tas
 		to += first * loops[i].to;
 		task /= parts;
 	}
-	for (int64_t k = 0; k < loops[2].count; k++)
-		run_plane(transfer, to + k * loops[2].to, from + k * loops[2].from,
-			  min64(TASK_BYTES, transfer->bytes - start), loops[0], loops[1]);
+	for (int64_t j = 0; j < loops[3].count; j++) {
+		for (int64_t k = 0; k < loops[2].count; k++)
+			run_plane(transfer, to + j * loops[3].to + k * loops[2].to,
+				  from + j * loops[3].from + k * loops[2].from,
+				  min64(TASK_BYTES, transfer->bytes - start), loops[0], loops[1]);
+	}
 }
 
 static void swap_loops(struct loop *loops, int a, int b)
@@ -218,8 +223,8 @@ static void order_loops(struct transfer *transfer)
 	struct loop *loops = transfer->loops;
 	int64_t bytes = transfer->bytes;
 
-	for (int i = 0; i < ODPU_LOOPS * ODPU_LOOPS; i++) {
-		int inner = i / ODPU_LOOPS, outer = i % ODPU_LOOPS;
+	for (int i = 0; i < LOOPS * LOOPS; i++) {
+		int inner = i / LOOPS, outer = i % LOOPS;
 
 		if (bytes > 4 || bytes == 3 || inner == outer || loops[inner].to != bytes ||
 		    loops[outer].from != bytes ||
@@ -235,15 +240,18 @@ static void order_loops(struct transfer *transfer)
 }
 
 /* Makes the runs, and then the inner loops, as long as they can be. */
-static void merge_loops(struct transfer *transfer)
+static void merge_loops(struct transfer *transfer, struct loop items)
 {
 	const struct odpu_insn *insn = transfer->insn;
 	bool fill = insn->opcode == ODPU_FILL;
 	int used = 0;
 
 	transfer->bytes = insn->bytes;
-	for (int i = 0; i < ODPU_LOOPS; i++) {
-		struct loop loop = { insn->count[i], insn->from.stride[i], insn->to.stride[i] };
+	for (int i = 0; i < LOOPS; i++) {
+		struct loop loop = i < ODPU_LOOPS
+					   ? (struct loop){ insn->count[i], insn->from.stride[i],
+							    insn->to.stride[i] }
+					   : items;
 		struct loop *last = &transfer->loops[max64(used - 1, 0)];
 		int64_t bytes = transfer->bytes;
 
@@ -257,7 +265,7 @@ static void merge_loops(struct transfer *transfer)
 		else
 			transfer->loops[used++] = loop;
 	}
-	while (used < ODPU_LOOPS)
+	while (used < LOOPS)
 		transfer->loops[used++] = (struct loop){ 1, 0, 0 };
 }
 
@@ -268,7 +276,7 @@ static void run_transfer(struct sim *sim, struct transfer *transfer)
 	double cycles = 1 + (double)transfer->bytes / 24;
 
 	order_loops(transfer);
-	for (int i = 0; i < ODPU_LOOPS; i++) {
+	for (int i = 0; i < LOOPS; i++) {
 		int64_t count = transfer->loops[i].count;
 		int64_t parts = ceil_div(count, transfer->transposes && !i ? 256 : room);
 
@@ -370,14 +378,21 @@ void sim_transfer(struct sim *sim, const struct odpu_insn *insn, struct sim_resu
 	struct footprint footprint;
 
 	isa_footprint(insn, &footprint);
-	merge_loops(&transfer);
-	if (insn->opcode == ODPU_LOAD) {
+	merge_loops(&transfer, (struct loop){ 1, 0, 0 });
+	if (insn->opcode == ODPU_LOAD)
 		load(sim, &transfer, &footprint, result);
-	} else if (insn->opcode == ODPU_STORE) {
+	else
 		store(sim, &transfer, &footprint.write, result);
-	} else {
-		transfer.from = sim->data + insn->from.address;
-		transfer.to = sim->data + insn->to.address;
-		run_transfer(sim, &transfer);
-	}
+}
+
+void sim_move(struct sim *sim, const struct sim_op *op)
+{
+	const enum whole_place from = op->insn.opcode == ODPU_FILL ? PLACE_OUT : PLACE_IN;
+	struct transfer transfer = { .insn = &op->insn,
+				     .from = op->places[from].data + op->insn.from.address,
+				     .to = op->places[PLACE_OUT].data + op->insn.to.address };
+
+	merge_loops(&transfer, (struct loop){ op->items, op->places[from].item_stride,
+					      op->places[PLACE_OUT].item_stride });
+	run_transfer(sim, &transfer);
 }

@@ -7,6 +7,9 @@
 #define LIBACCEL_KERNELS_INTEGER_IGEMM_X86_H
 
 #define GEMM_POSITIONS 6
+/* So few do not repay a panel, and wait for their weights unless a step fetches more. */
+#define FEW_POSITIONS 2
+#define FEW_FETCHES 4
 #define QUAD_BYTES (ODPU_BLOCK_CHANNELS * ODPU_BLOCK_DEPTH)
 #define PANEL_STEPS (16384 / (GEMM_VECTORS * VECTOR_BYTES))
 
@@ -24,7 +27,7 @@ INLINE void multiply_shorts(vint sums[2], vshort a, vshort b)
 }
 
 /* The first or second pair of each channel's four weights, as int16. */
-INLINE vint load_pair(const uint8_t *weights, int pair, enum product product, bool high)
+INLINE vint load_pair(const uint8_t *weights, int pair, enum product product, enum int_part part)
 {
 	const __m128i order = _mm_set_epi8(13, 13, 12, 12, 9, 9, 8, 8, 5, 5, 4, 4, 1, 1, 0, 0);
 	vshort both;
@@ -36,7 +39,9 @@ INLINE vint load_pair(const uint8_t *weights, int pair, enum product product, bo
 	}
 	both = (vshort)alternate_lanes(load_vector(weights), load_vector(weights + VECTOR_BYTES),
 				       pair);
-	return high ? (vint)(both >> 8) : (vint)(both & 0xff);
+	if (part == INT_PART_HIGH)
+		return (vint)(both >> 8);
+	return (vint)(both & (int16_t)(part == INT_PART_LOW ? 0xff : -1));
 }
 
 /* Part of a strip's weights, made ready once for all positions. It stays in the cache. */
@@ -44,11 +49,22 @@ struct panel {
 	vint weights[PANEL_STEPS][GEMM_VECTORS];
 	ptrdiff_t inputs[PANEL_STEPS];
 	int steps;
-	ptrdiff_t first_weight;
 	bool resume; /* go on from the sums of the panels before */
 };
 
+/* Memory delivers one run twice as fast as the four blocks that a strip reads side by side. */
+struct fetcher {
+	uintptr_t next, step;
+};
+
+INLINE void fetch(struct fetcher *fetcher)
+{
+	__builtin_prefetch((const void *)fetcher->next, 0, 2);
+	fetcher->next += fetcher->step;
+}
+
 struct strip {
+	struct fetcher *fetcher;
 	const struct int_taps *taps;
 	const uint8_t *weights[GEMM_VECTORS];
 	int32_t (*out)[INT_GROUP];
@@ -87,78 +103,81 @@ INLINE void igemm_step(vint sums[][GEMM_VECTORS], const uint8_t *const *inputs, 
 }
 
 INLINE void multiply_taps(vint sums[][GEMM_VECTORS], const uint8_t *const *inputs,
-			  const struct strip *strip, uintptr_t ahead, int positions, int vectors)
+			  const struct strip *strip, struct fetcher *fetcher, int positions,
+			  int vectors, enum product product)
 {
+	const int quad_steps = product == PRODUCT_U8 ? 1 : 2;
+	const int fetches = positions > FEW_POSITIONS ? 1 : FEW_FETCHES;
+	const enum int_part part = strip->taps->part;
+
 	for_each_tap(tap, strip->taps) {
 		ptrdiff_t input = tap.input, weight = tap.weight;
 
 		do {
-			vint quads[GEMM_VECTORS];
+			for_each_vector(i, fetches)
+				fetch(fetcher);
+			for_each_vector(i, quad_steps) {
+				vint weights[GEMM_VECTORS];
 
-			__builtin_prefetch((const void *)(ahead + weight), 0, 2);
-			UNROLL
-			for (int v = 0; v < vectors; v++)
-				quads[v] = load_vector(strip->weights[v] + weight);
-			igemm_step(sums, inputs, input, quads, positions, vectors, PRODUCT_U8);
-			weight += QUAD_BYTES;
-			input += ODPU_BLOCK_DEPTH;
-		} while (input != tap.input + strip->taps->quads * ODPU_BLOCK_DEPTH);
+				for_each_vector(v, vectors) {
+					const uint8_t *quad = strip->weights[v] + weight;
+
+					if (product == PRODUCT_U8)
+						weights[v] = load_vector(quad);
+					else
+						weights[v] = load_pair(quad, i, product, part);
+				}
+				igemm_step(sums, inputs, input + 4 * i, weights, positions, vectors,
+					   product);
+			}
+			weight += QUAD_BYTES << (product == PRODUCT_S16_WIDE);
+			input += 4 * quad_steps;
+		} while (input != tap.input + strip->taps->quads * 4 * quad_steps);
 	}
 }
 
 INLINE void multiply_panel(vint sums[][GEMM_VECTORS], const uint8_t *const *inputs,
-			   const struct panel *panel, uintptr_t ahead, int positions, int vectors,
-			   enum product product)
+			   const struct panel *panel, struct fetcher *fetcher, int positions,
+			   int vectors, enum product product)
 {
-	const int quad_steps = product == PRODUCT_U8 ? 1 : 2;
 	ptrdiff_t step = 0;
 
-	ahead += panel->first_weight;
 	do {
-		const ptrdiff_t input = panel->inputs[step];
-
-		__builtin_prefetch((const void *)ahead, 0, 2);
-		ahead += QUAD_BYTES << (product == PRODUCT_S16_WIDE);
-		UNROLL
-		for (int i = 0; i < quad_steps; i++, step++)
-			igemm_step(sums, inputs, input + 4 * i, panel->weights[step], positions,
-				   vectors, product);
-	} while (step != panel->steps);
+		fetch(fetcher);
+		igemm_step(sums, inputs, panel->inputs[step], panel->weights[step], positions,
+			   vectors, product);
+	} while (++step != panel->steps);
 }
 
+/* Without a panel, the weights are read where they are. */
 INLINE void igemm_tile(const struct strip *strip, const struct panel *panel, int position,
 		       int positions, int vectors, enum product product)
 {
 	const struct int_taps *taps = strip->taps;
-	const int blocks = (int)ceil_div(vectors * LANES, ODPU_BLOCK_CHANNELS);
-	const bool resume = needs_panel(product) && panel->resume;
-	/* Weights come from memory in order, so each of the first tiles fetches a later block. */
-	const int block = (int)min64(position / GEMM_POSITIONS, blocks - 1) + blocks;
-	const uintptr_t ahead =
-		(uintptr_t)strip->weights[0] + (uintptr_t)block * taps->weight_block;
+	const bool resume = panel ? panel->resume : taps->resume;
+	struct fetcher fetcher = *strip->fetcher;
 	const uint8_t *inputs[GEMM_POSITIONS];
 	vint sums[GEMM_POSITIONS][GEMM_VECTORS];
 
-	UNROLL
-	for (int p = 0; p < positions; p++) {
-		const int32_t *from = resume ? strip->out[position + p] : taps->initial;
+	for_each_vector(p, positions) {
+		const int32_t *from =
+			resume ? strip->out[taps->slots[position + p]] : taps->initial;
 
 		inputs[p] = taps->input + taps->offsets[position + p];
-		UNROLL
-		for (int v = 0; v < vectors; v++)
+		for_each_vector(v, vectors)
 			sums[p][v] = load_vector(from + strip->channel + v * LANES);
 	}
-	if (needs_panel(product))
-		multiply_panel(sums, inputs, panel, ahead, positions, vectors, product);
+	if (panel)
+		multiply_panel(sums, inputs, panel, &fetcher, positions, vectors, product);
 	else
-		multiply_taps(sums, inputs, strip, ahead, positions, vectors);
-	UNROLL
-	for (int p = 0; p < positions; p++) {
-		UNROLL
-		for (int v = 0; v < vectors; v++)
-			store_vector(&strip->out[position + p][strip->channel + v * LANES],
-				     sums[p][v]);
+		multiply_taps(sums, inputs, strip, &fetcher, positions, vectors, product);
+	for_each_vector(p, positions) {
+		int32_t *to = strip->out[taps->slots[position + p]] + strip->channel;
+
+		for_each_vector(v, vectors)
+			store_vector(to + v * LANES, sums[p][v]);
 	}
+	strip->fetcher->next = fetcher.next;
 }
 
 INLINE void igemm_tiles(const struct strip *strip, const struct panel *panel, int vectors,
@@ -182,7 +201,7 @@ INLINE int add_quad(struct panel *panel, int step, const struct strip *strip, pt
 		    ptrdiff_t input, int vectors, enum product product)
 {
 	vint *first = panel->weights[step], *second = panel->weights[step + 1];
-	const bool high = strip->taps->part == INT_PART_HIGH;
+	const enum int_part part = strip->taps->part;
 
 	panel->inputs[step] = input;
 #ifdef PAIRS_SATURATE
@@ -199,11 +218,12 @@ INLINE int add_quad(struct panel *panel, int step, const struct strip *strip, pt
 #endif
 	UNROLL
 	for (int v = 0; v < vectors; v++) {
-		vint early = load_pair(strip->weights[v] + weight, 0, product, high);
+		vint early = load_pair(strip->weights[v] + weight, 0, product, part);
 
-		second[v] = load_pair(strip->weights[v] + weight, 1, product, high);
+		second[v] = load_pair(strip->weights[v] + weight, 1, product, part);
 		first[v] = early;
 	}
+	panel->inputs[step + 1] = input + 4;
 	return 2;
 }
 
@@ -213,13 +233,11 @@ INLINE void igemm_panels(const struct strip *strip, int vectors, enum product pr
 	int left = taps->rows * taps->columns * taps->quads, steps = 0;
 	struct panel panel;
 
-	panel.resume = false;
+	panel.resume = taps->resume;
 	for_each_tap(tap, taps) {
 		ptrdiff_t input = tap.input, weight = tap.weight;
 
 		for (int quad = 0; quad < taps->quads; quad++) {
-			if (!steps)
-				panel.first_weight = weight;
 			steps += add_quad(&panel, steps, strip, weight, input, vectors, product);
 			weight += QUAD_BYTES << (product == PRODUCT_S16_WIDE);
 			input += ODPU_BLOCK_DEPTH << (product != PRODUCT_U8);
@@ -233,10 +251,10 @@ INLINE void igemm_panels(const struct strip *strip, int vectors, enum product pr
 	}
 }
 
-INLINE void igemm_strip(const struct int_taps *taps, int32_t (*out)[INT_GROUP], int channel,
-			int vectors, enum product product)
+INLINE void igemm_strip(struct strip strip, int vectors, enum product product)
 {
-	struct strip strip = { .taps = taps, .out = out, .channel = channel };
+	const struct int_taps *taps = strip.taps;
+	const int channel = strip.channel;
 
 	UNROLL
 	for (int v = 0; v < vectors; v++) {
@@ -246,7 +264,9 @@ INLINE void igemm_strip(const struct int_taps *taps, int32_t (*out)[INT_GROUP], 
 				   (lane * ODPU_BLOCK_DEPTH << (product == PRODUCT_S16_WIDE)) +
 				   (channel + v * LANES) / ODPU_BLOCK_CHANNELS * taps->weight_block;
 	}
-	if (needs_panel(product))
+	if (product != PRODUCT_U8 && taps->positions <= FEW_POSITIONS)
+		igemm_tile(&strip, NULL, 0, FEW_POSITIONS, vectors, product);
+	else if (needs_panel(product))
 		igemm_panels(&strip, vectors, product);
 	else
 		igemm_tiles(&strip, NULL, vectors, product);
@@ -256,20 +276,29 @@ INLINE void igemm(const struct int_taps *given, int32_t (*out)[INT_GROUP], enum 
 {
 	/* A copy, which the stores cannot alias. */
 	const struct int_taps copy = *given, *taps = &copy;
+	const int steps = taps->rows * taps->columns * taps->quads *
+			  (int)ceil_div(taps->channels, GEMM_VECTORS * LANES);
+	const int fetches = taps->positions <= FEW_POSITIONS
+				    ? FEW_FETCHES
+				    : (int)ceil_div(taps->positions, GEMM_POSITIONS)
+					      << (product != PRODUCT_U8);
+	struct fetcher fetcher = { taps->ahead,
+				   ceil_div(taps->ahead_bytes, (int64_t)steps * fetches) };
 
 	for (int channel = 0; channel < taps->channels; channel += GEMM_VECTORS * LANES) {
+		const struct strip strip = { &fetcher, taps, .out = out, .channel = channel };
 #if GEMM_VECTORS == 4
 		int left = taps->channels - channel;
 
 		if (left <= LANES)
-			igemm_strip(taps, out, channel, 1, product);
+			igemm_strip(strip, 1, product);
 		else if (left <= 2 * LANES)
-			igemm_strip(taps, out, channel, 2, product);
+			igemm_strip(strip, 2, product);
 		else if (left <= 3 * LANES)
-			igemm_strip(taps, out, channel, 3, product);
+			igemm_strip(strip, 3, product);
 		else
 #endif
-			igemm_strip(taps, out, channel, GEMM_VECTORS, product);
+			igemm_strip(strip, GEMM_VECTORS, product);
 	}
 }
 

@@ -19,6 +19,11 @@
 /* Kernels take several positions at once, so they may run this far past the last. */
 #define INT_SPARE_POSITIONS 8
 #define INT_VECTOR_BYTES 64
+/* A term of this size has wrapped to INT32_MIN, which no sum of products reaches otherwise. */
+#define INT_LARGEST_TERM ((int64_t)1 << 31)
+/* A bias beyond this is added in two parts, before and after its record's own shift. */
+#define INT_NEAR_BIAS (1 << 29)
+#define INT_TOTAL_POSITIONS 32768
 
 /*
  * A narrow sum is `low` alone. A wide one is high * 65536 + low, with low in [0, 65536): so it
@@ -43,25 +48,34 @@ struct int_view {
 
 /* A group's records, in the form that the level's output stage wants. */
 struct int_records {
-	alignas(INT_VECTOR_BYTES) int32_t lanes[17 * INT_GROUP];
-	int64_t largest_bias; /* in magnitude */
-	bool regular;	      /* see rescale.h */
+	alignas(INT_VECTOR_BYTES) int32_t lanes[21 * INT_GROUP];
+	int32_t largest_bias; /* in magnitude, of the part that is added to a narrow sum */
+	int traits;	      /* see rescale.h */
+	bool shared;
+};
+
+struct int_table {
+	alignas(INT_VECTOR_BYTES) int16_t slopes[ODPU_TABLE_ENTRIES - 1];
+	int16_t values[ODPU_TABLE_ENTRIES];
+	bool steep; /* a slope does not fit */
 };
 
 struct int_stage {
 	const struct int_records *records;
-	bool rescaled;		/* the sums have had their bias and first rescale */
-	struct int_view addend; /* its data is NULL if there is none */
-	const int16_t *table;	/* or NULL */
+	bool rescaled; /* the sums have had their bias and first rescale */
+	/* Their data is NULL if there is none. A source is read in place of the sums. */
+	struct int_view source, scales, addend;
+	const struct int_table *table; /* or NULL */
 	struct int_view out;
 	int min, max;
 };
 
-/* The 8 bits of each weight that a product takes. */
+/* The bits of each weight that a product takes. */
 enum int_part {
 	INT_PART_WHOLE, /* of an int8 */
 	INT_PART_LOW,	/* of an int16, unsigned */
-	INT_PART_HIGH
+	INT_PART_HIGH,
+	INT_PART_BOTH
 };
 
 /* How an operand of sums meets those in a tile. */
@@ -80,18 +94,45 @@ struct int_taps {
 	ptrdiff_t input_row, input_column;
 	const uint8_t *weights;
 	ptrdiff_t weight_row, weight_column;
+	bool resume; /* go on from the products or the maxima in the sums */
 
 	/* For products only. */
+	const uint8_t *slots; /* each position's index among the sums, the spare ones' too */
 	ptrdiff_t weight_block;
 	int quads; /* of input channels, in each tap */
 	enum int_part part;
 	const int32_t *initial; /* a group's worth */
+	uintptr_t ahead;	/* where later weights may be, to fetch meanwhile */
+	int ahead_bytes;
 
 	/* For windows only. Inputs are read in whole vectors. */
 	enum odpu_fold fold;
 	bool wide_weights;
-	bool resume; /* go on from the maxima in the sums */
 };
+
+/* A depthwise layer, padding and all. The caller sees that the sums fit. */
+struct int_depthwise {
+	struct int_view in; /* from its first row and column */
+	struct odpu_axis y, x;
+	int row, column; /* of the tile's first output */
+	const uint8_t *weights;
+	ptrdiff_t weight_row, weight_column;
+	bool wide_weights;
+};
+
+/* The input columns under so many outputs. */
+static inline int64_t int_depthwise_span(const struct odpu_axis *x, int columns)
+{
+	return (int64_t)(columns - 1) * x->stride + (int64_t)(x->taps - 1) * x->dilation + 1;
+}
+
+/* The scratch memory that a depthwise tile needs, at most. */
+static inline double int_depthwise_bytes(const struct odpu_axis *y, const struct odpu_axis *x,
+					 int columns)
+{
+	return ((double)int_depthwise_span(x, columns + INT_SPARE_POSITIONS) + x->taps) *
+	       (y->taps + 3.0) * INT_VECTOR_BYTES;
+}
 
 typedef void int_taps_fn(const struct int_taps *taps, int32_t (*sums)[INT_GROUP]);
 /* Copies pixels and pads each with zeroes, up to a whole vector: so write them in order. */
@@ -107,12 +148,23 @@ struct int_kernels {
 	/* On int16 inputs. Packing takes off the zero point. */
 	int_pack_fn *pack_s16;
 	int_taps_fn *igemm_s16, *window_s16;
+	/* NULL at levels with no dot product, where a weighted window does as well. */
+	void (*depthwise)(struct int_extent extent, const struct int_depthwise *layer,
+			  uint8_t *scratch, int32_t (*sums)[INT_GROUP]);
+	/*
+	 * Sums each channel over up to INT_TOTAL_POSITIONS. Squares give two terms: the sums of
+	 * their low 16 bits, and of the rest.
+	 */
+	void (*total)(struct int_extent extent, const struct int_view *in, bool squares,
+		      int32_t (*terms)[INT_GROUP]);
 
 	/* Narrow sums from one or two u8 or s16 operands. */
 	void (*map)(struct int_extent extent, enum odpu_map map, const struct int_view *in,
 		    const struct int_view *other, struct int_sums *sums);
-	int64_t (*reduce)(const struct int_view *in, int depth, enum odpu_fold fold);
-	/* Adds narrow terms, shifted left by 0 or 8, to wide sums; or starts them, if `first`. */
+	/* A wide sum for each position, in channel 0. */
+	void (*reduce)(struct int_extent extent, const struct int_view *in, int depth,
+		       enum odpu_fold fold, struct int_sums *sums);
+	/* Adds narrow terms, shifted left by up to 16, to wide sums; or starts them, if `first`. */
 	void (*widen)(struct int_extent extent, int32_t (*terms)[INT_GROUP], int shift, bool first,
 		      struct int_sums *sums);
 	/* Wide sums from and to operands of type `sum`. */
@@ -127,11 +179,12 @@ struct int_kernels {
 	/* The bias and first rescale, which make wide sums narrow. `scales` may be NULL. */
 	void (*rescale_wide)(struct int_extent extent, const struct int_records *records,
 			     const struct int_view *scales, struct int_sums *sums);
-	/* Takes narrow sums, which must not overflow with their bias. */
+	/* Takes narrow sums, which must not overflow with their bias, and spoils them. */
 	void (*output)(struct int_extent extent, const struct int_stage *stage,
-		       const struct int_sums *sums);
+		       struct int_sums *sums);
 };
 
+void int_table_unpack(const uint8_t *entries, struct int_table *table);
 const struct int_kernels *int_kernels_select(enum simd_level level);
 
 #endif

@@ -2,6 +2,7 @@
 #define LEVEL avx512
 #include "libaccel/kernels/integer/lanes_avx512.h"
 
+#include "libaccel/kernels/integer/depthwise_x86.h"
 #include "libaccel/kernels/integer/igemm_x86.h"
 
 #include "libaccel/kernels/integer/level.h"

@@ -76,33 +76,40 @@ INLINE vint load_s16(const uint8_t *from, int n)
 	return (vint)vmovl_s16(vcreate_s16(read_part(from, 2 * n)));
 }
 
-INLINE void store_u8(uint8_t *to, vint value, int n)
+INLINE void store_bytes(uint8_t *to, uint8x16_t bytes, int n)
 {
-	int16x4_t shorts = vmovn_s32((int32x4_t)value);
-	int8x8_t bytes = vmovn_s16(vcombine_s16(shorts, shorts));
-
-	write_part(to, vget_lane_u32(vreinterpret_u32_s8(bytes), 0), n);
+	if (n == VECTOR_BYTES) {
+		vst1q_u8(to, bytes);
+		return;
+	}
+	write_part(to, vgetq_lane_u64(vreinterpretq_u64_u8(bytes), 0), n);
+	write_later_part(to, 8, vgetq_lane_u64(vreinterpretq_u64_u8(bytes), 1), n);
 }
 
-INLINE uint8x8_t narrow_two(vint a, vint b)
+INLINE int16x8_t pack_pair(const vint *values)
 {
-	return vqmovun_s16(vcombine_s16(vqmovn_s32((int32x4_t)a), vqmovn_s32((int32x4_t)b)));
+	return vcombine_s16(vqmovn_s32((int32x4_t)values[0]), vqmovn_s32((int32x4_t)values[1]));
 }
 
-INLINE void store_four_u8(uint8_t *to, ptrdiff_t stride, const vint *values, int min, int max)
+INLINE void store_u8(uint8_t *to, const vint values[4], int n, int min, int max)
 {
 	uint8x16_t bytes =
-		vcombine_u8(narrow_two(values[0], values[1]), narrow_two(values[2], values[3]));
+		vcombine_u8(vqmovun_s16(pack_pair(values)), vqmovun_s16(pack_pair(values + 2)));
 
-	bytes = vminq_u8(vmaxq_u8(bytes, vdupq_n_u8(min)), vdupq_n_u8(max));
-	UNROLL
-	for (int i = 0; i < 4; i++)
-		write_part(to + i * stride, ((vuint)bytes)[i], LANES);
+	store_bytes(to, vminq_u8(vmaxq_u8(bytes, vdupq_n_u8(min)), vdupq_n_u8(max)), n);
 }
 
-INLINE void store_s16(uint8_t *to, vint value, int n)
+INLINE void store_s16(uint8_t *to, const vint values[2], int n, int min, int max)
 {
-	write_part(to, vget_lane_u64(vreinterpret_u64_s16(vmovn_s32((int32x4_t)value)), 0), 2 * n);
+	int16x8_t shorts =
+		vminq_s16(vmaxq_s16(pack_pair(values), vdupq_n_s16(min)), vdupq_n_s16(max));
+
+	store_bytes(to, vreinterpretq_u8_s16(shorts), 2 * n);
+}
+
+INLINE vint alternate_lanes(vint a, vint b, int first)
+{
+	return (vint)vuzpq_s32((int32x4_t)a, (int32x4_t)b).val[first];
 }
 
 INLINE void multiply_shorts(vint sums[2], vshort a, vshort b)
@@ -139,7 +146,8 @@ INLINE int16x8x4_t load_weights(const uint8_t *quad, int half, enum int_part par
 	for (int k = 0; k < ODPU_BLOCK_DEPTH; k++)
 		weights.val[k] = part == INT_PART_HIGH
 					 ? vshrq_n_s16(weights.val[k], 8)
-					 : vandq_s16(weights.val[k], vdupq_n_s16(0xff));
+					 : vandq_s16(weights.val[k],
+						     vdupq_n_s16(part == INT_PART_LOW ? 0xff : -1));
 	return weights;
 }
 
@@ -182,10 +190,12 @@ INLINE void igemm_tile(const struct int_taps *taps, int32_t (*out)[INT_GROUP], i
 
 	UNROLL
 	for (int p = 0; p < GEMM_POSITIONS; p++) {
+		const int32_t *from = taps->resume ? out[taps->slots[position + p]] : taps->initial;
+
 		inputs[p] = taps->input + taps->offsets[position + p];
 		UNROLL
 		for (int v = 0; v < BLOCK_VECTORS; v++)
-			sums[p][v] = vld1q_s32(taps->initial + channel + v * LANES);
+			sums[p][v] = vld1q_s32(from + channel + v * LANES);
 	}
 	for_each_tap(tap, taps) {
 		for (int quad = 0; quad < taps->quads; quad++)
@@ -196,7 +206,7 @@ INLINE void igemm_tile(const struct int_taps *taps, int32_t (*out)[INT_GROUP], i
 	for (int p = 0; p < GEMM_POSITIONS; p++) {
 		UNROLL
 		for (int v = 0; v < BLOCK_VECTORS; v++)
-			vst1q_s32(&out[position + p][channel + v * LANES], sums[p][v]);
+			vst1q_s32(&out[taps->slots[position + p]][channel + v * LANES], sums[p][v]);
 	}
 }
 

@@ -36,21 +36,21 @@ INLINE vint load_s16(const uint8_t *from, int n)
 	return low_half(load_bytes(from, 2 * n));
 }
 
-INLINE void store_u8(uint8_t *to, vint value, int n)
+INLINE void store_u8(uint8_t *to, const vint values[4], int n, int min, int max)
 {
-	write_part(to, value[0], n);
+	for (int i = 0; i < n; i++)
+		to[i] = (uint8_t)clamp64(values[i][0], min, max);
 }
 
-INLINE void store_four_u8(uint8_t *to, ptrdiff_t stride, const vint *values, int min, int max)
+INLINE void store_s16(uint8_t *to, const vint values[2], int n, int min, int max)
 {
-	UNROLL
-	for (int i = 0; i < 4; i++)
-		to[i * stride] = (uint8_t)clamp64(values[i][0], min, max);
+	for (int i = 0; i < n; i++)
+		write_part(to + 2 * i, clamp64(values[i][0], min, max), 2);
 }
 
-INLINE void store_s16(uint8_t *to, vint value, int n)
+INLINE vint alternate_lanes(vint a, vint b, int first)
 {
-	write_part(to, value[0], 2 * n);
+	return first ? b : a;
 }
 
 INLINE vshort load_u8_shorts(const uint8_t *from, int n)
@@ -75,7 +75,7 @@ INLINE void store_products(int32_t *to, const vint sums[2])
 	to[1] = sums[1][0];
 }
 
-INLINE void multiply_quad(int32_t *sums, const uint8_t *input, const uint8_t *weights,
+INLINE void multiply_quad(uint32_t *sums, const uint8_t *input, const uint8_t *weights,
 			  enum int_part part)
 {
 	int16_t values[ODPU_BLOCK_DEPTH];
@@ -88,6 +88,8 @@ INLINE void multiply_quad(int32_t *sums, const uint8_t *input, const uint8_t *we
 
 			if (part == INT_PART_LOW)
 				sums[lane] += values[k] * weights[2 * i];
+			else if (part == INT_PART_BOTH)
+				sums[lane] += values[k] * (int16_t)read_part(weights + 2 * i, 2);
 			else
 				sums[lane] +=
 					values[k] *
@@ -97,7 +99,7 @@ INLINE void multiply_quad(int32_t *sums, const uint8_t *input, const uint8_t *we
 }
 
 INLINE void igemm_block(const struct int_taps *taps, const uint8_t *input, const uint8_t *weights,
-			int32_t *sums, enum int_part part)
+			uint32_t *sums, enum int_part part)
 {
 	const int quad_bytes = ODPU_BLOCK_CHANNELS * ODPU_BLOCK_DEPTH << (part != INT_PART_WHOLE);
 
@@ -116,14 +118,15 @@ static void UKERNEL(s16_igemm)(const struct int_taps *taps, int32_t (*out)[INT_G
 
 		for (int p = 0; p < taps->positions; p++) {
 			const uint8_t *input = taps->input + taps->offsets[p];
-			int32_t sums[ODPU_BLOCK_CHANNELS];
+			int32_t *to = out[taps->slots[p]];
+			uint32_t sums[ODPU_BLOCK_CHANNELS]; /* which wrap at INT_LARGEST_TERM */
 
-			memcpy(sums, taps->initial + channel, sizeof(sums));
+			memcpy(sums, (taps->resume ? to : taps->initial) + channel, sizeof(sums));
 			if (taps->part == INT_PART_WHOLE)
 				igemm_block(taps, input, weights, sums, INT_PART_WHOLE);
 			else
 				igemm_block(taps, input, weights, sums, taps->part);
-			memcpy(&out[p][channel], sums, sizeof(sums));
+			memcpy(to + channel, sums, sizeof(sums));
 		}
 	}
 }

@@ -4,14 +4,16 @@
  * this, and adds what C's operators cannot say:
  *
  *   int_min, int_max, short_max
- *   load_u8, load_s16, store_u8, store_s16	the first n lanes of a vint
- *   store_four_u8				four vints, a stride apart, clamped
+ *   load_u8, load_s16				the first n lanes of a vint; n may be 0
+ *   store_u8, store_s16			the first n lanes of four or two vints, clamped
  *   load_bytes					n bytes, then zeroes
  *   load_u8_shorts, load_s8_shorts		n lanes of a vshort, then zeroes
+ *   alternate_lanes				every other lane of two vints
  *   multiply_shorts, store_products		a vshort's products, summed in two vints
  *   float_min, float_max, float_fma		if HAS_FMA
- *   lookup					if HAS_LOOKUP: table entries i and i + 1 in each
- * lane
+ *   gather					if HAS_GATHER: entries i and i + 1 in each lane
+ *   interpolate_gently				if HAS_LOOKUP: int16 lanes, in a table that is not
+ * steep
  */
 #ifndef LIBACCEL_KERNELS_INTEGER_LANES_H
 #define LIBACCEL_KERNELS_INTEGER_LANES_H
@@ -59,6 +61,8 @@ INLINE bool next_tap(struct tap *tap, const struct int_taps *taps)
 	for (struct tap name = { 0, 0, (taps)->rows, (taps)->columns }, *more = &name; more; \
 	     more = next_tap(&name, taps) ? more : NULL)
 
+#define for_each_vector(i, count) UNROLL for (int i = 0; i < (count); i++)
+
 INLINE vint splat(int32_t value)
 {
 	return (vint){ 0 } + value;
@@ -67,6 +71,12 @@ INLINE vint splat(int32_t value)
 INLINE vint wrapping_add(vint a, vint b)
 {
 	return (vint)((vuint)a + (vuint)b);
+}
+
+/* Of `count` lanes in all, those in the vector with this index. */
+INLINE int lanes_in(int index, int count)
+{
+	return (int)clamp64(count - index * LANES, 0, LANES);
 }
 
 INLINE vint shift_left(vint value, vint bits)
@@ -130,6 +140,12 @@ INLINE void write_part(uint8_t *to, uint64_t value, int bytes)
 		to[bytes / 2] = (uint8_t)(value >> bytes / 2 * 8);
 		to[bytes - 1] = (uint8_t)(value >> (bytes - 1) * 8);
 	}
+}
+
+INLINE void write_later_part(uint8_t *to, int offset, uint64_t value, int bytes)
+{
+	if (bytes > offset)
+		write_part(to + offset, value, bytes - offset);
 }
 
 /* The part from `offset` on, without forming a pointer past the end. */

@@ -8,9 +8,10 @@
 #define LANES 8
 #define HAS_DOT
 #define HAS_FMA
-#define HAS_LOOKUP
+#define HAS_GATHER
 #define GEMM_VECTORS 2
 #define WINDOW_POSITIONS 4
+#define DEPTHWISE_VECTORS 1
 
 #include "libaccel/kernels/integer/lanes.h"
 
@@ -71,40 +72,50 @@ INLINE vint load_s16(const uint8_t *from, int n)
 	return (vint)_mm256_cvtepi16_epi32(load_half(from, 2 * n));
 }
 
-INLINE __m128i narrow(vint value)
+INLINE void store_half(uint8_t *to, __m128i half, int bytes)
 {
-	return _mm_packs_epi32(_mm256_castsi256_si128((__m256i)value),
-			       _mm256_extracti128_si256((__m256i)value, 1));
+	if (bytes >= 16) {
+		_mm_storeu_si128((__m128i *)to, half);
+		return;
+	}
+	write_part(to, half[0], bytes);
+	write_later_part(to, 8, half[1], bytes);
 }
 
-INLINE void store_u8(uint8_t *to, vint value, int n)
+INLINE void store_bytes(uint8_t *to, __m256i bytes, int n)
 {
-	write_part(to, _mm_cvtsi128_si64(_mm_packus_epi16(narrow(value), narrow(value))), n);
+	if (n == VECTOR_BYTES) {
+		store_vector(to, (vint)bytes);
+		return;
+	}
+	store_half(to, _mm256_castsi256_si128(bytes), n);
+	if (n > 16)
+		store_half(to + 16, _mm256_extracti128_si256(bytes, 1), n - 16);
 }
 
-INLINE void store_four_u8(uint8_t *to, ptrdiff_t stride, const vint *values, int min, int max)
+/* Saturates. Each half has four lanes of the first vector, then four of the second. */
+INLINE __m256i pack_pair(const vint *values)
 {
-	__m256i bytes =
-		_mm256_packus_epi16(_mm256_packs_epi32((__m256i)values[0], (__m256i)values[1]),
-				    _mm256_packs_epi32((__m256i)values[2], (__m256i)values[3]));
+	return _mm256_packs_epi32((__m256i)values[0], (__m256i)values[1]);
+}
+
+INLINE void store_u8(uint8_t *to, const vint values[4], int n, int min, int max)
+{
+	__m256i bytes = _mm256_packus_epi16(pack_pair(values), pack_pair(values + 2));
 
 	bytes = _mm256_max_epu8(bytes, _mm256_set1_epi8((char)min));
 	bytes = _mm256_min_epu8(bytes, _mm256_set1_epi8((char)max));
-	bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-	UNROLL
-	for (int i = 0; i < 4; i++)
-		write_part(to + i * stride, bytes[i], LANES);
+	store_bytes(to,
+		    _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)),
+		    n);
 }
 
-INLINE void store_s16(uint8_t *to, vint value, int n)
+INLINE void store_s16(uint8_t *to, const vint values[2], int n, int min, int max)
 {
-	if (n == LANES) {
-		_mm_storeu_si128((__m128i *)to, narrow(value));
-		return;
-	}
-	write_part(to, _mm_cvtsi128_si64(narrow(value)), 2 * n);
-	if (n > 4)
-		write_part(to + 8, _mm_extract_epi64(narrow(value), 1), 2 * n - 8);
+	__m256i shorts = _mm256_max_epi16(pack_pair(values), _mm256_set1_epi16((int16_t)min));
+
+	shorts = _mm256_min_epi16(shorts, _mm256_set1_epi16((int16_t)max));
+	store_bytes(to, _mm256_permute4x64_epi64(shorts, 0xd8), 2 * n);
 }
 
 INLINE vshort load_u8_shorts(const uint8_t *from, int n)
@@ -198,7 +209,35 @@ INLINE void store_products(int32_t *to, const vint sums[2])
 	store_vector(to + LANES, (vint)_mm256_permute2x128_si256(low, high, 0x31));
 }
 
-INLINE vint lookup(const int16_t *table, vint index)
+/* Each lane of the results has one channel of two rows. */
+INLINE void zip_shorts(vint zipped[2], vshort first, vshort second)
+{
+	const __m256i a = _mm256_permute4x64_epi64((__m256i)first, 0xd8);
+	const __m256i b = _mm256_permute4x64_epi64((__m256i)second, 0xd8);
+
+	zipped[0] = (vint)_mm256_unpacklo_epi16(a, b);
+	zipped[1] = (vint)_mm256_unpackhi_epi16(a, b);
+}
+
+/* Likewise of four rows. */
+INLINE void zip_bytes(vint zipped[4], const vint rows[4])
+{
+	const __m256i order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
+	__m256i r[4], low[2], high[2];
+
+	for_each_vector(i, 4)
+		r[i] = _mm256_permutevar8x32_epi32((__m256i)rows[i], order);
+	for_each_vector(i, 2) {
+		low[i] = _mm256_unpacklo_epi8(r[2 * i], r[2 * i + 1]);
+		high[i] = _mm256_unpackhi_epi8(r[2 * i], r[2 * i + 1]);
+	}
+	zipped[0] = (vint)_mm256_unpacklo_epi16(low[0], low[1]);
+	zipped[1] = (vint)_mm256_unpackhi_epi16(low[0], low[1]);
+	zipped[2] = (vint)_mm256_unpacklo_epi16(high[0], high[1]);
+	zipped[3] = (vint)_mm256_unpackhi_epi16(high[0], high[1]);
+}
+
+INLINE vint gather(const int16_t *table, vint index)
 {
 	return (vint)_mm256_i32gather_epi32((const int *)table, (__m256i)index, sizeof(*table));
 }

@@ -10,13 +10,13 @@
 #define HAS_LOOKUP
 #define GEMM_VECTORS 4
 #define WINDOW_POSITIONS 8
+#define DEPTHWISE_VECTORS 2
 
 #include "libaccel/kernels/integer/lanes.h"
 
-/* n is at least 1. */
 INLINE uint64_t first_lanes(int n)
 {
-	return UINT64_MAX >> (64 - n);
+	return n ? UINT64_MAX >> (64 - n) : 0;
 }
 
 INLINE vint int_min(vint a, vint b)
@@ -64,30 +64,33 @@ INLINE vint load_s16(const uint8_t *from, int n)
 	return (vint)_mm512_cvtepi16_epi32(_mm256_maskz_loadu_epi16(first_lanes(n), from));
 }
 
-INLINE void store_u8(uint8_t *to, vint value, int n)
+/* Saturates. Each quarter has four lanes of the first vector, then four of the second. */
+INLINE __m512i pack_pair(const vint *values)
 {
-	_mm_mask_storeu_epi8(to, first_lanes(n), _mm512_cvtepi32_epi8((__m512i)value));
+	return _mm512_packs_epi32((__m512i)values[0], (__m512i)values[1]);
 }
 
-INLINE void store_four_u8(uint8_t *to, ptrdiff_t stride, const vint *values, int min, int max)
+INLINE void store_u8(uint8_t *to, const vint values[4], int n, int min, int max)
 {
 	const vint order = { 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15 };
-	__m512i bytes =
-		_mm512_packus_epi16(_mm512_packs_epi32((__m512i)values[0], (__m512i)values[1]),
-				    _mm512_packs_epi32((__m512i)values[2], (__m512i)values[3]));
+	__m512i bytes = _mm512_packus_epi16(pack_pair(values), pack_pair(values + 2));
 
 	bytes = _mm512_max_epu8(bytes, _mm512_set1_epi8((char)min));
 	bytes = _mm512_min_epu8(bytes, _mm512_set1_epi8((char)max));
 	bytes = _mm512_permutexvar_epi32((__m512i)order, bytes);
-	_mm_storeu_si128((__m128i *)to, _mm512_castsi512_si128(bytes));
-	_mm_storeu_si128((__m128i *)(to + stride), _mm512_extracti32x4_epi32(bytes, 1));
-	_mm_storeu_si128((__m128i *)(to + 2 * stride), _mm512_extracti32x4_epi32(bytes, 2));
-	_mm_storeu_si128((__m128i *)(to + 3 * stride), _mm512_extracti32x4_epi32(bytes, 3));
+	if (__builtin_constant_p(n <= SHORT_LANES) && n <= SHORT_LANES)
+		_mm256_mask_storeu_epi8(to, first_lanes(n), _mm512_castsi512_si256(bytes));
+	else
+		_mm512_mask_storeu_epi8(to, first_lanes(n), bytes);
 }
 
-INLINE void store_s16(uint8_t *to, vint value, int n)
+INLINE void store_s16(uint8_t *to, const vint values[2], int n, int min, int max)
 {
-	_mm256_mask_storeu_epi16(to, first_lanes(n), _mm512_cvtepi32_epi16((__m512i)value));
+	__m512i shorts = _mm512_max_epi16(pack_pair(values), _mm512_set1_epi16((int16_t)min));
+
+	shorts = _mm512_min_epi16(shorts, _mm512_set1_epi16((int16_t)max));
+	shorts = _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), shorts);
+	_mm512_mask_storeu_epi16(to, first_lanes(n), shorts);
 }
 
 INLINE vshort load_u8_shorts(const uint8_t *from, int n)
@@ -144,21 +147,58 @@ INLINE void store_products(int32_t *to, const vint sums[2])
 	_mm512_store_si512(to + LANES, _mm512_permutex2var_epi32(even, (__m512i)(zip + 8), odd));
 }
 
-/* Permutes of the table in registers, which are several times as fast as a gather. */
-INLINE vint lookup(const int16_t *table, vint index)
+/* Each lane of the results has one channel of two rows. */
+INLINE void zip_shorts(vint zipped[2], vshort first, vshort second)
 {
-	__m512i both = (__m512i)((index | index << 16) + 0x10000), quarters[4], entries;
-	__mmask32 odd = _mm512_test_epi16_mask(both, _mm512_set1_epi16(64));
+	const __m512i order = _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7);
+	const __m512i a = _mm512_permutexvar_epi64(order, (__m512i)first);
+	const __m512i b = _mm512_permutexvar_epi64(order, (__m512i)second);
 
-	UNROLL
-	for (int i = 0; i < 4; i++)
-		quarters[i] = _mm512_permutex2var_epi16(_mm512_loadu_si512(table + 64 * i), both,
-							_mm512_loadu_si512(table + 64 * i + 32));
-	entries = _mm512_mask_blend_epi16(_mm512_test_epi16_mask(both, _mm512_set1_epi16(128)),
-					  _mm512_mask_blend_epi16(odd, quarters[0], quarters[1]),
-					  _mm512_mask_blend_epi16(odd, quarters[2], quarters[3]));
-	return (vint)_mm512_mask_blend_epi16(_mm512_test_epi16_mask(both, _mm512_set1_epi16(256)),
-					     entries, _mm512_set1_epi16(table[256]));
+	zipped[0] = (vint)_mm512_unpacklo_epi16(a, b);
+	zipped[1] = (vint)_mm512_unpackhi_epi16(a, b);
+}
+
+/* Likewise of four rows. */
+INLINE void zip_bytes(vint zipped[4], const vint rows[4])
+{
+	const vint order = { 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15 };
+	__m512i r[4], low[2], high[2];
+
+	for_each_vector(i, 4)
+		r[i] = _mm512_permutexvar_epi32((__m512i)order, (__m512i)rows[i]);
+	for_each_vector(i, 2) {
+		low[i] = _mm512_unpacklo_epi8(r[2 * i], r[2 * i + 1]);
+		high[i] = _mm512_unpackhi_epi8(r[2 * i], r[2 * i + 1]);
+	}
+	zipped[0] = (vint)_mm512_unpacklo_epi16(low[0], low[1]);
+	zipped[1] = (vint)_mm512_unpackhi_epi16(low[0], low[1]);
+	zipped[2] = (vint)_mm512_unpacklo_epi16(high[0], high[1]);
+	zipped[3] = (vint)_mm512_unpackhi_epi16(high[0], high[1]);
+}
+
+/* Permutes of the table in registers, which are several times as fast as a gather. */
+INLINE __m512i lookup(const int16_t *table, __m512i index, __mmask32 negative, __mmask32 odd)
+{
+	__m512i quarters[4];
+
+	for_each_vector(i, 4)
+		quarters[i] = _mm512_permutex2var_epi16(_mm512_load_si512(table + 64 * i), index,
+							_mm512_load_si512(table + 64 * i + 32));
+	return _mm512_mask_blend_epi16(negative,
+				       _mm512_mask_blend_epi16(odd, quarters[2], quarters[3]),
+				       _mm512_mask_blend_epi16(odd, quarters[0], quarters[1]));
+}
+
+INLINE vint interpolate_gently(const struct int_table *table, vint values)
+{
+	const __m512i both = (__m512i)values, index = _mm512_srli_epi16(both, 8);
+	const __mmask32 negative = _mm512_movepi16_mask(both);
+	const __mmask32 odd = _mm512_test_epi16_mask(both, _mm512_set1_epi16(1 << 14));
+	const __m512i fraction = _mm512_slli_epi16(both, 7) & _mm512_set1_epi16(255 << 7);
+
+	return (vint)_mm512_add_epi16(
+		lookup(table->values, index, negative, odd),
+		_mm512_mulhrs_epi16(lookup(table->slopes, index, negative, odd), fraction));
 }
 
 #endif

@@ -18,6 +18,10 @@ const struct int_kernels JOIN(int_kernels, LEVEL) = {
 	.pack_s16 = UKERNEL(s16_pack),
 	.igemm_s16 = UKERNEL(s16_igemm),
 	.window_s16 = UKERNEL(s16_window),
+#ifdef DEPTHWISE_VECTORS
+	.depthwise = UKERNEL(s32_depthwise),
+#endif
+	.total = UKERNEL(s32_total),
 	.map = UKERNEL(s32_map),
 	.reduce = UKERNEL(s48_reduce),
 	.widen = UKERNEL(s32_s48_widen),

@@ -25,16 +25,35 @@ INLINE vint left_shift_of(vint shift)
 	return int_clamp(-shift, splat(0), splat(-ODPU_SHIFT_MIN));
 }
 
-/*
- * Records are regular if the first multiplier uses its full range or is 0, and the second shift is
- * from -9 to 0. The compiler's nearly always are. The result is negative in the other lanes.
- */
-INLINE vint find_irregular(vint first_multiplier, vint second_shift)
-{
-	vint size = int_max(first_multiplier, -first_multiplier);
+/* How some of a group's records differ from the commonest, for which the stage is shortest. */
+enum {
+	TRAIT_SHIFTS = 1,	/* a first shift is to the right, or a bias is split */
+	TRAIT_SECOND = 2,	/* a second scale is not 1 */
+	TRAIT_FAINT_SECOND = 4, /* a second shift is 0 */
+	TRAIT_LARGE_ADDEND = 8, /* an int16 addend may saturate */
+	TRAIT_ODD_ADDEND = 16,	/* so may a uint8 one, or it is shifted to the right */
+	TRAIT_ODD_FIRST = 32,	/* a first multiplier is small but not 0 */
+	TRAIT_ODD_SECOND = 64	/* a second rescale may saturate, or shifts to the right */
+};
 
-	return ((size - (1 << 14)) & -size) | -second_shift |
-	       (second_shift + ODPU_RESCALE_BITS - 16);
+/* The most that a value of so many bits can be shifted left without saturating. */
+#define LEAST_SHIFT(bits) ((bits)-ODPU_RESCALE_BITS)
+
+INLINE vint find_traits(vint first_multiplier, vint first_shift, vint addend_multiplier,
+			vint addend_shift, vint second_multiplier, vint second_shift)
+{
+	const struct odpu_scale one = ODPU_SCALE_ONE;
+	const vint size = int_max(first_multiplier, -first_multiplier);
+
+	addend_shift &= addend_multiplier != 0;
+	return ((first_shift > 0) & TRAIT_SHIFTS) |
+	       (((second_multiplier != one.multiplier) | (second_shift != one.shift)) &
+		TRAIT_SECOND) |
+	       ((second_shift == 0) & TRAIT_FAINT_SECOND) |
+	       ((addend_shift < LEAST_SHIFT(16)) & TRAIT_LARGE_ADDEND) |
+	       (((addend_shift < LEAST_SHIFT(9)) | (addend_shift > 0)) & TRAIT_ODD_ADDEND) |
+	       ((size > 0) & (size < 1 << 14) & TRAIT_ODD_FIRST) |
+	       (((second_shift > 0) | (second_shift < LEAST_SHIFT(16))) & TRAIT_ODD_SECOND);
 }
 
 #ifdef HAS_FMA
@@ -46,6 +65,7 @@ INLINE vint find_irregular(vint first_multiplier, vint second_shift)
 struct rescaler {
 	vint right;
 	vfloat low, high, factor;
+	vfloat offset; /* see middle_second() */
 };
 
 INLINE struct rescaler make_rescaler(vint multiplier, vint shift)
@@ -53,10 +73,11 @@ INLINE struct rescaler make_rescaler(vint multiplier, vint shift)
 	vint exponent = left_shift_of(shift) << 23;
 	vfloat up = (vfloat)((vint)((vfloat){ 0 } + 0x1p-23f) + exponent);
 	vfloat down = (vfloat)((vint)((vfloat){ 0 } + 1.0f) - exponent);
+	vfloat factor = __builtin_convertvector(multiplier, vfloat) * up;
 
 	return (struct rescaler){ right_shift_of(shift), down * (float)-RESCALE_LIMIT,
-				  down * (float)(RESCALE_LIMIT - 1),
-				  __builtin_convertvector(multiplier, vfloat) * up };
+				  down * (float)(RESCALE_LIMIT - 1), factor,
+				  ROUNDER - ROUNDER * factor };
 }
 
 INLINE vfloat to_float(vint value)
@@ -69,37 +90,65 @@ INLINE vfloat scale_and_round(vfloat value, const struct rescaler *by)
 	return float_fma(value, by->factor, (vfloat){ 0 } + ROUNDER);
 }
 
+/* The value between the two rescales, not yet saturated: here a float, with ROUNDER added. */
+typedef vfloat vmiddle;
+
 /* The conversion rounds only values that the bounds then replace. */
+INLINE vmiddle bounded_middle(vint shifted, const struct rescaler *by)
+{
+	return scale_and_round(float_min(float_max(to_float(shifted), by->low), by->high), by);
+}
+
 INLINE vint rescale(vint value, const struct rescaler *by)
 {
-	vfloat real = float_min(float_max(to_float(value >> by->right), by->low), by->high);
-
-	return (vint)scale_and_round(real, by) - ROUNDER_BITS;
+	return wrapping_add((vint)bounded_middle(value >> by->right, by), splat(-ROUNDER_BITS));
 }
 
 /* With a regular multiplier, a value beyond the bounds is beyond int16 with or without them. */
-INLINE vfloat round_to_short(vint value, const struct rescaler *by)
+INLINE vmiddle regular_middle(vint shifted, const struct rescaler *by)
 {
-	vfloat rounded = scale_and_round(to_float(value >> by->right), by);
-
-	return float_min(float_max(rounded, (vfloat){ 0 } + (ROUNDER + INT16_MIN)),
-			 (vfloat){ 0 } + (ROUNDER + INT16_MAX));
+	return scale_and_round(to_float(shifted), by);
 }
 
-INLINE vint regular_first(vint value, const struct rescaler *by)
+INLINE vmiddle middle_plus(vmiddle middle, vint rescaled)
 {
-	return (vint)round_to_short(value, by) - ROUNDER_BITS;
+	return (vfloat)wrapping_add((vint)middle, rescaled);
+}
+
+INLINE vmiddle middle_of(vint rescaled)
+{
+	return middle_plus((vfloat){ 0 } + ROUNDER, rescaled);
+}
+
+INLINE vmiddle middle_add(vmiddle middle, vint addend, const struct rescaler *by)
+{
+	return middle + (scale_and_round(to_float(addend), by) - ROUNDER);
+}
+
+INLINE vmiddle saturate_middle(vmiddle middle)
+{
+	return (vfloat)int_clamp((vint)middle, splat(ROUNDER_BITS + INT16_MIN),
+				 splat(ROUNDER_BITS + INT16_MAX));
+}
+
+/* Exact within int16, and on the right side of it otherwise. */
+INLINE vint middle_value(vmiddle middle)
+{
+	return int_max((vint)middle, splat(0)) - ROUNDER_BITS;
 }
 
 /* A regular shift takes an int16 neither to the right nor as far as the bounds. */
-INLINE vint regular_second(vint value, const struct rescaler *by)
+INLINE vint regular_second(vint value, const struct rescaler *by, int zero_point)
 {
-	return (vint)scale_and_round(to_float(value), by) - ROUNDER_BITS;
+	return wrapping_add((vint)scale_and_round(to_float(value), by),
+			    splat(zero_point - ROUNDER_BITS));
 }
 
-INLINE vint regular_both(vint value, const struct rescaler *first, const struct rescaler *second)
+/* The offset takes off the ROUNDER that the factor has scaled. It is exact unless that is faint. */
+INLINE vint middle_second(vmiddle middle, const struct rescaler *by, int zero_point)
 {
-	return (vint)scale_and_round(round_to_short(value, first) - ROUNDER, second) - ROUNDER_BITS;
+	return wrapping_add((vint)float_fma(saturate_middle(middle), by->factor, by->offset),
+			    splat(zero_point - ROUNDER_BITS));
 }
 #else
 struct rescaler {
@@ -124,25 +173,52 @@ INLINE vint multiply_and_round(vint value, vint multiplier)
 	return (head + tips_up + (1 << 13) - 1) >> 14;
 }
 
+typedef vint vmiddle;
+
+INLINE vmiddle bounded_middle(vint shifted, const struct rescaler *by)
+{
+	shifted = shift_left(int_clamp(shifted, -by->limit, by->limit), by->left);
+	return multiply_and_round(int_min(shifted, splat(RESCALE_LIMIT - 1)), by->multiplier);
+}
+
 INLINE vint rescale(vint value, const struct rescaler *by)
 {
-	value = shift_left(int_clamp(value >> by->right, -by->limit, by->limit), by->left);
-	return multiply_and_round(int_min(value, splat(RESCALE_LIMIT - 1)), by->multiplier);
+	return bounded_middle(value >> by->right, by);
 }
 
-INLINE vint regular_first(vint value, const struct rescaler *by)
+INLINE vmiddle regular_middle(vint shifted, const struct rescaler *by)
 {
-	return saturate_to_short(rescale(value, by));
+	return bounded_middle(shifted, by);
 }
 
-INLINE vint regular_second(vint value, const struct rescaler *by)
+INLINE vmiddle middle_plus(vmiddle middle, vint rescaled)
 {
-	return multiply_and_round(shift_left(value, by->left), by->multiplier);
+	return wrapping_add(middle, rescaled);
 }
 
-INLINE vint regular_both(vint value, const struct rescaler *first, const struct rescaler *second)
+INLINE vmiddle middle_of(vint rescaled)
 {
-	return regular_second(regular_first(value, first), second);
+	return rescaled;
+}
+
+INLINE vint regular_second(vint value, const struct rescaler *by, int zero_point)
+{
+	return multiply_and_round(shift_left(value, by->left), by->multiplier) + zero_point;
+}
+
+INLINE vmiddle middle_add(vmiddle middle, vint addend, const struct rescaler *by)
+{
+	return middle_plus(middle, regular_second(addend, by, 0));
+}
+
+INLINE vint middle_value(vmiddle middle)
+{
+	return saturate_to_short(middle);
+}
+
+INLINE vint middle_second(vmiddle middle, const struct rescaler *by, int zero_point)
+{
+	return regular_second(middle_value(middle), by, zero_point);
 }
 #endif
 
@@ -157,19 +233,32 @@ INLINE vint shift_wide(vint high, vint low, vint shift)
 	       (low >> of_low);
 }
 
-INLINE vint interpolate(const int16_t *table, vint value)
+INLINE vint interpolate(const struct int_table *table, vint value)
 {
-	vint index = (value >> 8) + 128, fraction = value & 255;
-#ifdef HAS_LOOKUP
-	return dot_shorts(splat(128), lookup(table, index), (fraction << 16) + 256 - fraction) >> 8;
+	const vint index = (value >> 8) + 128, fraction = value & 255;
+#ifdef HAS_GATHER
+	return dot_shorts(splat(128), gather(table->values, index),
+			  (fraction << 16) + 256 - fraction) >>
+	       8;
 #else
 	vint pairs = { 0 };
 
 	UNROLL
 	for (int lane = 0; lane < LANES; lane++)
-		pairs[lane] = read_s32(table + index[lane]);
+		pairs[lane] = read_s32(table->values + index[lane]);
 	return low_half(pairs) + ((((pairs >> 16) - low_half(pairs)) * fraction + 128) >> 8);
 #endif
 }
+
+/* Of the two int16 in each lane. */
+INLINE vint interpolate_halves(const struct int_table *table, vint pairs)
+{
+	return (interpolate(table, low_half(pairs)) & 0xffff) |
+	       (vint)((vuint)interpolate(table, pairs >> 16) << 16);
+}
+
+#ifndef HAS_LOOKUP
+#define interpolate_gently interpolate_halves
+#endif
 
 #endif
