@@ -15,4 +15,5 @@ $(BUILD)/obj/onnx.pb-c.o: $(ONNX_GENERATED).c compiler/rules.mk
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) -DNDEBUG $(ALL_CFLAGS) -c $< -o $@
 
-$(call objects,$(wildcard compiler/import/onnx/*.c) compiler/file/ep_context.c): $(ONNX_GENERATED).h
+$(call objects,$(wildcard compiler/import/onnx/*.c compiler/file/onnx/*.c) \
+	compiler/file/ep_context.c): $(ONNX_GENERATED).h

@@ -7,62 +7,20 @@
 #include <string.h>
 
 #include "compiler/base/util.h"
-#include "onnx.pb-c.h"
+#include "compiler/file/onnx/proto.h"
 
 #define CONTEXT_DOMAIN "com.microsoft"
 #define IR_VERSION 8
 #define OPSET 17
 
-struct port_proto {
-	Onnx__ValueInfoProto info;
-	Onnx__TypeProto type;
-	Onnx__TypeProto__Tensor tensor;
-	Onnx__TensorShapeProto shape;
-	Onnx__TensorShapeProto__Dimension dims[MAX_RANK], *dim_list[MAX_RANK];
-};
-
-static void describe_port(struct port_proto *proto, const struct port *port)
-{
-	const struct shape *shape = &port->tensor->shape;
-
-	*proto = (struct port_proto){ .info = ONNX__VALUE_INFO_PROTO__INIT,
-				      .type = ONNX__TYPE_PROTO__INIT,
-				      .tensor = ONNX__TYPE_PROTO__TENSOR__INIT,
-				      .shape = ONNX__TENSOR_SHAPE_PROTO__INIT };
-	proto->info.name = (char *)port->name;
-	proto->info.type = &proto->type;
-	proto->type.value_case = ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE;
-	proto->type.tensor_type = &proto->tensor;
-	proto->tensor.has_elem_type = true;
-	proto->tensor.elem_type = (int32_t)port->tensor->dtype;
-	proto->tensor.shape = shape->rank == UNKNOWN ? NULL : &proto->shape;
-	proto->shape.dim = proto->dim_list;
-	for (int axis = 0; axis < shape->rank; axis++) {
-		Onnx__TensorShapeProto__Dimension *dim = &proto->dims[axis];
-
-		onnx__tensor_shape_proto__dimension__init(dim);
-		proto->dim_list[proto->shape.n_dim++] = dim;
-		if (shape->dims[axis] != UNKNOWN) {
-			dim->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
-			dim->dim_value = shape->dims[axis];
-		} else if (port->dim_names[axis]) {
-			dim->value_case = ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM;
-			dim->dim_param = (char *)port->dim_names[axis];
-		}
-	}
-}
-
 static void add_ports(const struct port *ports, size_t count, Onnx__ValueInfoProto ***infos,
 		      char ***names, struct arena *arena)
 {
-	struct port_proto *protos = arena_alloc(arena, count, sizeof(*protos));
-
 	*infos = arena_alloc(arena, count, sizeof(void *));
 	*names = arena_alloc(arena, count, sizeof(char *));
 	for (size_t i = 0; !arena->failed && i < count; i++) {
-		describe_port(&protos[i], &ports[i]);
-		(*infos)[i] = &protos[i].info;
-		(*names)[i] = protos[i].info.name;
+		(*infos)[i] = onnx_describe_port(&ports[i], arena);
+		(*names)[i] = (char *)ports[i].name;
 	}
 }
 
@@ -117,20 +75,6 @@ static Onnx__OperatorSetIdProto opset(char *domain, int64_t version)
 	return set;
 }
 
-static int pack(const Onnx__ModelProto *model, struct blob **onnx, struct error *error)
-{
-	size_t size = onnx__model_proto__get_packed_size(model);
-
-	if (size > INT32_MAX)
-		return fail(error, STATUS_UNSUPPORTED,
-			    "the compiled model passes an ONNX file's limit of 2 GiB");
-	*onnx = blob_create(size);
-	if (!*onnx)
-		return fail_no_memory(error);
-	onnx__model_proto__pack(model, (*onnx)->data);
-	return 0;
-}
-
 int ep_context_wrap(const struct model_file *file, const struct blob *compiled,
 		    const char *provider, struct blob **onnx, struct error *error)
 {
@@ -170,7 +114,7 @@ int ep_context_wrap(const struct model_file *file, const struct blob *compiled,
 	add_properties(&model, properties, &arena);
 	if (!graph.name || !*graph.name)
 		graph.name = "compiled";
-	status = arena.failed ? fail_no_memory(error) : pack(&model, onnx, error);
+	status = arena.failed ? fail_no_memory(error) : onnx_pack(&model, onnx, error);
 	cJSON_Delete(properties);
 	arena_release(&arena);
 	return status;

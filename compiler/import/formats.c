@@ -39,6 +39,11 @@ static const struct model_format *format_of(const struct blob *file)
 	return format;
 }
 
+bool import_is_onnx(const struct blob *file)
+{
+	return format_of(file)->import == onnx_import;
+}
+
 int import_find_in_folder(struct arena *arena, const char *folder, const char **path,
 			  struct error *error)
 {

@@ -12,6 +12,7 @@
 #include "libaccel/api/model.h"
 #include "libaccel/api/names.h"
 #include "libaccel/exec/evaluator.h"
+#include "libaccel/vision/stored.h"
 
 /* Above this size, a file must start as a model does, or it is not read. */
 #define MOST_UNSEEN_BYTES ((size_t)64 << 20)
@@ -42,7 +43,7 @@ static int read_contents(int fd, size_t size, struct blob **blob, struct error *
 	return *blob ? 0 : fail_to_read(size, error);
 }
 
-static int read_file(const char *path, struct blob **blob, struct error *error)
+int model_read_bytes(const char *path, struct blob **blob, struct error *error)
 {
 	/* Without O_NONBLOCK, opening a pipe would wait for a writer. */
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -99,37 +100,38 @@ static int finish_import(const accel_model_options *options, struct model_file *
 	return 0;
 }
 
-static int adopt_notes(const struct blob *blob, const accel_model_options *options,
-		       struct model_file *file, struct error *error)
+static void adopt_notes(const struct model_notes *notes, const accel_model_options *options,
+			struct model_file *file)
 {
-	struct model_notes notes;
-
-	TRY(import_notes(blob, &notes, &file->arena, error));
-	memcpy(file->preprocessing.mean, notes.mean, sizeof(notes.mean));
-	memcpy(file->preprocessing.std, notes.std, sizeof(notes.std));
-	file->properties = notes.properties;
+	memcpy(file->preprocessing.mean, notes->mean, sizeof(notes->mean));
+	memcpy(file->preprocessing.std, notes->std, sizeof(notes->std));
+	file->properties = notes->properties;
 	/* It describes the model's own outputs. */
-	file->metadata = options->output_count ? "" : notes.metadata;
-	return 0;
+	file->metadata = options->output_count ? "" : notes->metadata;
 }
 
 static int load_blob(const char *path, struct blob *blob, const accel_model_options *options,
 		     struct model_file *file, struct error *error)
 {
+	struct model_notes notes;
+
 	if (model_file_detect(blob))
 		return read_compiled(blob, options, file, error);
 	TRY(import_file(blob, path, &file->graph, error));
-	TRY(adopt_notes(blob, options, file, error));
-	return finish_import(options, file, error);
+	TRY(import_notes(blob, &notes, &file->arena, error));
+	adopt_notes(&notes, options, file);
+	TRY(finish_import(options, file, error));
+	return notes.preprocessing ? preprocessing_restore(file, notes.preprocessing, error) : 0;
 }
 
-static int load_built(void (*build)(struct graph *graph), const accel_model_options *options,
+static int load_built(struct model_source source, const accel_model_options *options,
 		      struct model_file *file, struct error *error)
 {
-	file->graph = graph_create();
+	file->graph = source.build ? graph_create() : graph_clone(source.graph);
 	if (!file->graph)
 		return fail_no_memory(error);
-	build(file->graph);
+	if (source.build)
+		source.build(file->graph);
 	TRY(graph_check_memory(file->graph, error));
 	return finish_import(options, file, error);
 }
@@ -142,13 +144,13 @@ int model_load(struct model_source source, const accel_model_options *options,
 	struct stat info;
 	int status;
 
-	if (source.build)
-		return load_built(source.build, options, file, error);
+	if (source.build || source.graph)
+		return load_built(source, options, file, error);
 	if (blob)
 		return load_blob(NULL, blob, options, file, error);
 	if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
 		TRY(import_find_in_folder(&file->arena, path, &path, error));
-	TRY(read_file(path, &blob, error));
+	TRY(model_read_bytes(path, &blob, error));
 	status = load_blob(path, blob, options, file, error);
 	blob_unref(blob);
 	return status;

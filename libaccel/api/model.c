@@ -131,6 +131,8 @@ static int set_preprocessing(accel_model *model, const accel_preprocessing *give
 		}
 		model->file.preprocessing = preprocessing_from_api(api);
 	}
+	model->normalised =
+		!is_zero(model->file.preprocessing.mean) || !is_zero(model->file.preprocessing.std);
 	TRY(preprocessing_complete(&model->file.preprocessing, error));
 	*api = preprocessing_to_api(&model->file.preprocessing);
 	return 0;
@@ -267,6 +269,9 @@ static int set_up(accel_model *model, struct model_source source,
 
 	model->threads = options->threads ? options->threads : threads_available();
 	TRY(model_load(source, options, file, error));
+	if (source.path && !options->output_count &&
+	    !(model->path = arena_printf(&file->arena, "%s", source.path)))
+		return fail_no_memory(error);
 	TRY(apply_shapes(file, options, error));
 	TRY(set_preprocessing(model, options->preprocessing, error));
 	TRY(set_recipe(model, options->recipe, error));

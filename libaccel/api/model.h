@@ -20,6 +20,8 @@ struct accel_model {
 	accel_recipe recipe;
 	struct recipe_details details;
 	bool recipe_changed; /* since the file's metadata */
+	bool normalised;     /* the caller or the file has stated a mean or a deviation */
+	const char *path;    /* NULL unless it is all of a file */
 	accel_port *inputs, *outputs;
 	int input_count, output_count;
 	int threads;
@@ -34,8 +36,11 @@ struct model_source {
 	const char *path;
 	struct blob *blob;
 	void (*build)(struct graph *graph); /* fills an empty graph, as an importer would */
+	const struct graph *graph;	    /* as an importer would leave it; it is cloned */
 };
 
+/* The message does not name the file. */
+int model_read_bytes(const char *path, struct blob **blob, struct error *error);
 /* Fills the file with a simplified or compiled graph. */
 int model_load(struct model_source source, const accel_model_options *options,
 	       struct model_file *file, struct error *error);

@@ -95,6 +95,16 @@ static const char *resolve(struct graph *graph, const char *name)
 	return found;
 }
 
+struct tensor *find_named_tensor(struct graph *graph, const char *name)
+{
+	const char *found = resolve(graph, name);
+
+	vector_for_each(port, &graph->outputs)
+		if (found && strcmp(port->name, found) == 0)
+			return port->tensor;
+	return found ? graph_find_tensor(graph, found) : NULL;
+}
+
 const char *name_without_format(struct arena *arena, const char *name)
 {
 	char *stem = arena_printf(arena, "%s", name);

@@ -14,6 +14,8 @@ void json_add_layer_name(struct json *json, cJSON *parent, const char *key,
 /* Gives an imported graph these outputs, named as tensors, as nodes or as a report's layers. */
 int select_named_outputs(struct graph *graph, const char *const *names, int count,
 			 const struct evaluator *evaluator, struct error *error);
+/* In an imported graph, by any of those names; else NULL. */
+struct tensor *find_named_tensor(struct graph *graph, const char *name);
 /* Of the float tensor that a layer of a compiled model stands for. */
 const char *name_without_format(struct arena *arena, const char *name);
 

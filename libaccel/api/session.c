@@ -143,15 +143,20 @@ static int begin_run(accel_session *session, int64_t timeout_ns, struct error *e
 	return 0;
 }
 
+int session_run(accel_session *session, int64_t timeout_ns, struct error *error)
+{
+	TRY(begin_run(session, timeout_ns, error));
+	return run_session(session, error);
+}
+
 accel_status accel_session_run(accel_session *session, int64_t timeout_ns, accel_error *error)
 {
 	struct error cause;
-	int status = begin_run(session, timeout_ns, &cause);
 
-	return api_result(status ? status : run_session(session, &cause), &cause, error);
+	return api_result(session_run(session, timeout_ns, &cause), &cause, error);
 }
 
-static int start_session(accel_session *session, int *fence, struct error *error)
+int session_start(accel_session *session, int *fence, struct error *error)
 {
 	TRY(begin_run(session, ACCEL_NO_TIMEOUT, error));
 	TRY(worker_start(&session->worker, run_session, session, error));
@@ -165,10 +170,10 @@ accel_status accel_session_start(accel_session *session, int *fence, accel_error
 {
 	struct error cause;
 
-	return api_result(start_session(session, fence, &cause), &cause, error);
+	return api_result(session_start(session, fence, &cause), &cause, error);
 }
 
-static int wait_for_session(accel_session *session, int64_t timeout_ns, struct error *error)
+int session_wait(accel_session *session, int64_t timeout_ns, struct error *error)
 {
 	int status;
 
@@ -186,5 +191,5 @@ accel_status accel_session_wait(accel_session *session, int64_t timeout_ns, acce
 {
 	struct error cause;
 
-	return api_result(wait_for_session(session, timeout_ns, &cause), &cause, error);
+	return api_result(session_wait(session, timeout_ns, &cause), &cause, error);
 }

@@ -50,6 +50,12 @@ int session_check_idle(const accel_session *session, struct error *error);
 /* Also refuses one that has no results. */
 int session_check_results(const accel_session *session, struct error *error);
 int session_check_inputs(const accel_session *session, struct error *error);
+int session_run(accel_session *session, int64_t timeout_ns, struct error *error);
+int session_start(accel_session *session, int *fence, struct error *error);
+int session_wait(accel_session *session, int64_t timeout_ns, struct error *error);
+/* The value is not checked, and its data is not copied. */
+void session_give_input(accel_session *session, int index, const struct value *value,
+			enum input_state state);
 /* Gives the input memory of the session's own, for the caller to fill. */
 int session_own_input(accel_session *session, int index, const struct shape *shape,
 		      enum input_state state, struct error *error);

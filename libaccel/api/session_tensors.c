@@ -5,8 +5,8 @@
 #include "libaccel/api/session.h"
 #include "libaccel/exec/task.h"
 
-static void give_input(accel_session *session, int index, const struct value *value,
-		       enum input_state state)
+void session_give_input(accel_session *session, int index, const struct value *value,
+			enum input_state state)
 {
 	session->inputs[index] = *value;
 	session->input_states[index] = state;
@@ -21,7 +21,7 @@ int session_own_input(accel_session *session, int index, const struct shape *sha
 
 	TRY(blob_reserve(&session->input_copies[index], value_bytes(&value), 0, error));
 	value.data = session->input_copies[index]->data;
-	give_input(session, index, &value, state);
+	session_give_input(session, index, &value, state);
 	return 0;
 }
 
@@ -65,7 +65,7 @@ static int set_input(accel_session *session, const char *name, const accel_tenso
 			memcpy(session->inputs[index].data, value.data, tensor->bytes);
 		return 0;
 	}
-	give_input(session, index, &value, INPUT_GIVEN);
+	session_give_input(session, index, &value, INPUT_GIVEN);
 	return 0;
 }
 

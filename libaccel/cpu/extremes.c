@@ -2,6 +2,7 @@
 /* The operators that find the largest or smallest elements along an axis, or sample among them. */
 #include <math.h>
 
+#include "compiler/base/random.h"
 #include "compiler/graph/geometry.h"
 #include "libaccel/cpu/convert.h"
 #include "libaccel/cpu/ranking.h"
@@ -236,16 +237,6 @@ static int run_top_k(const struct cpu_task *task, const struct cpu_call *call, s
 }
 
 const struct cpu_op cpu_top_k = { .prepare = prepare_top_k, .run = run_top_k };
-
-/* SplitMix64, as a number in [0, 1). */
-static double next_uniform(uint64_t *state)
-{
-	uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
-
-	bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-	bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-	return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
-}
 
 static int64_t draw(const double *running_totals, int64_t classes, uint64_t *state)
 {

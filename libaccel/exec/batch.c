@@ -30,6 +30,7 @@ struct tensor_pair {
 };
 
 struct proof {
+	enum rounding rounding;
 	int64_t items, part_items;
 	struct tensor_pair *pairs; /* by id in the whole */
 };
@@ -196,7 +197,8 @@ static bool rounds_alike(const struct proof *proof, const struct node *node)
 	int axis =
 		op && op->rounding_follows ? proof->pairs[node->inputs[0]->id].place.axis : NO_AXIS;
 
-	return axis == NO_AXIS || !op->rounding_follows(node, axis);
+	return axis == NO_AXIS || proof->rounding == ROUNDING_MAY_DIFFER ||
+	       !op->rounding_follows(node, axis);
 }
 
 static bool prove_node(struct proof *proof, const struct node *node, const struct node *twin)
@@ -242,11 +244,12 @@ static bool prove(struct proof *proof, const struct graph *whole, const struct g
 	return !twin;
 }
 
-int batch_prove_separable(const struct graph *whole, const struct graph *part, bool *separable,
-			  struct error *error)
+int batch_prove_separable(const struct graph *whole, const struct graph *part,
+			  enum rounding rounding, bool *separable, struct error *error)
 {
 	struct proof proof = {
 		.items = whole->inputs.items[0].tensor->shape.dims[0],
+		.rounding = rounding,
 		.part_items = part->inputs.items[0].tensor->shape.dims[0],
 		.pairs = calloc(whole->tensors.count, sizeof(*proof.pairs)),
 	};

@@ -5,12 +5,18 @@
 
 #include "compiler/graph/graph.h"
 
+enum rounding {
+	ROUNDING_ALIKE,
+	ROUNDING_MAY_DIFFER
+};
+
 /*
  * `whole` and `part` are one model, specialised for two sizes of every input's first axis. Sets
- * `separable` if `part` is sure to give, for any of the items, the bits that `whole` gives for
- * them. What the operators' axis rules cannot prove counts as no. Fails only when memory runs out.
+ * `separable` if `part` is sure to give, for any of the items, the results that `whole` gives
+ * for them. What the operators' axis rules cannot prove counts as no. Fails only when memory runs
+ * out.
  */
-int batch_prove_separable(const struct graph *whole, const struct graph *part, bool *separable,
-			  struct error *error);
+int batch_prove_separable(const struct graph *whole, const struct graph *part,
+			  enum rounding rounding, bool *separable, struct error *error);
 
 #endif

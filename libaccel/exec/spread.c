@@ -75,7 +75,8 @@ static int judge(const struct graph *graph, struct spread_verdict *verdict, int6
 		verdict->separable = false;
 		status = specialise_for_batch(graph, verdict->shapes, share, &part, error);
 		if (part)
-			status = batch_prove_separable(whole, part, &verdict->separable, error);
+			status = batch_prove_separable(whole, part, ROUNDING_ALIKE,
+						       &verdict->separable, error);
 		graph_destroy(part);
 	}
 	graph_destroy(whole);

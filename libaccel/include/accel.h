@@ -505,6 +505,55 @@ ACCEL_API accel_status accel_compile_memory(accel_model *model,
 					    const accel_compile_options *options, char **data,
 					    size_t *bytes, accel_error *error);
 
+/* ---- Training ---- */
+
+/* Random changes to a training image, drawn afresh in each epoch. */
+#define ACCEL_AUGMENT_FLIP 1  /* left to right */
+#define ACCEL_AUGMENT_CROP 2  /* to between half and all of its area */
+#define ACCEL_AUGMENT_LIGHT 4 /* brightness and contrast */
+
+typedef struct accel_train_options {
+	size_t size;
+	const char *const *labels; /* the names of the classes, in UTF-8 */
+	/* Its `progress` and `cancel` serve the whole training. */
+	const accel_samples *samples;
+	const int *classes;		 /* for each sample, an index into `labels` */
+	const accel_samples *validation; /* optional */
+	const int *validation_classes;
+	/*
+	 * Trains all that follows this tensor or node; the input's name trains everything. With
+	 * NULL, only the last layer is trained.
+	 */
+	const char *from;
+	/* Where the frozen part runs, quantised. NULL and "auto" leave it in float on the CPU. */
+	const char *device;
+	/*
+	 * Optional. It gets `samples->user`, and JSON: { note }, { warning }, or after each epoch
+	 * { epoch, epochs, loss, accuracy, validation_loss, validation_accuracy, batch_losses }
+	 */
+	void (*report)(void *user, const char *json);
+	uint64_t seed;
+	/* Adam's, at its peak; 0 for one that suits the last layer, and 1e-5 for the others. */
+	double rate;
+	int label_count;
+	int epochs;	     /* 0 for 30, or for 10 with `from` or `augment` */
+	int batch;	     /* 0 for 32 */
+	int augment;	     /* a sum of ACCEL_AUGMENT_ flags */
+	int keep_last_layer; /* start from the model's own, which must have as many classes */
+	int resume;	     /* from the checkpoint, if there is one */
+} accel_train_options;
+
+/*
+ * Teaches a classifier the samples' classes. `model` is a float ONNX file, opened by its path.
+ * Writes that file to `path` with new weights, the labels and the preprocessing. If `model` was
+ * opened with no mean or std, the usual ones are tried, and the best is taken.
+ *
+ * After each epoch, PATH.checkpoint is replaced; success removes it. A failure or a kill leaves
+ * both files whole. Gradients are computed on the CPU. docs/fine-tuning.md says more.
+ */
+ACCEL_API accel_status accel_train(accel_model *model, const accel_train_options *options,
+				   const char *path, accel_error *error);
+
 /* ---- Reports: text that the caller releases with accel_free(). docs/api.md has the keys. ---- */
 
 /*

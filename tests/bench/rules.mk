@@ -39,3 +39,11 @@ bench-warnings:
 	@$(SETUP) build test
 	@$(MAKE) $(PARALLEL) --silent $(COMMAND)
 	@ACCEL_BUILD=$(BUILD) $(BLAS_SETTINGS) $(PYTHON) -m tests.bench.run_warnings $(BENCH)
+
+# BENCH may name more classifiers, as ONNX files.
+.PHONY: bench-fine-tuning
+bench-fine-tuning: frameworks $(MODELS)/resnet18.onnx
+	@$(SETUP) build demo
+	@$(MAKE) $(PARALLEL) --silent $(COMMAND)
+	@ACCEL_BUILD=$(BUILD) $(FRAMEWORKS_VENV)/bin/python -m tests.bench.fine_tuning \
+		$(MODELS)/resnet18.onnx $(BENCH)

@@ -226,19 +226,25 @@ static int run_compiled(struct scene *scene)
 	return accel_session_trace(scene->session, &scene->texts[0], &scene->error);
 }
 
+static void hash_file(struct scene *scene, const char *path)
+{
+	uint8_t *bytes;
+	size_t size;
+
+	heap.watching = false;
+	bytes = read_whole_file(path, &size);
+	scene->result = hash_bytes(0, bytes, size);
+	free(bytes);
+}
+
 static int compile_from(struct scene *scene, const char *source, const accel_samples *samples)
 {
 	struct scratch_path path = scratch_path(scene->state, "out");
 	accel_compile_options options = { .size = sizeof(options), .calibration = samples };
-	uint8_t *bytes;
-	size_t size;
 
 	TRY(open_into(scene, source, "cpu", &scene->model));
 	TRY(accel_compile(scene->model, &options, path.text, &scene->error));
-	heap.watching = false;
-	bytes = read_whole_file(path.text, &size);
-	scene->result = hash_bytes(0, bytes, size);
-	free(bytes);
+	hash_file(scene, path.text);
 	return 0;
 }
 
@@ -322,6 +328,38 @@ static int serve_a_host(struct scene *scene)
 	return 0;
 }
 
+static accel_status fetch_shifted(void *pixels, int index, accel_session *session,
+				  accel_error *error)
+{
+	return fetch_image((uint8_t *)pixels + 7 * index, index, session, error);
+}
+
+static int train(struct scene *scene)
+{
+	struct scratch_path path = scratch_path(scene->state, "out");
+	accel_samples samples = { .size = sizeof(samples),
+				  .fetch = fetch_shifted,
+				  .user = (void *)scene->input.data,
+				  .count = 2 };
+	accel_train_options options = { .size = sizeof(options),
+					.labels = (const char *[]){ "a", "b" },
+					.label_count = 2,
+					.samples = &samples,
+					.classes = (int[]){ 0, 1 },
+					.epochs = 1,
+					.augment = ACCEL_AUGMENT_FLIP };
+
+	TRY(open_into(scene, ONNX_MODEL, "cpu", &scene->model));
+	TRY(accel_train(scene->model, &options, path.text, &scene->error));
+	hash_file(scene, path.text);
+	return 0;
+}
+
+static void training_survives(void **state)
+{
+	sweep(state, train);
+}
+
 static void serving_a_host_survives(void **state)
 {
 	sweep(state, serve_a_host);
@@ -402,6 +440,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(the_reports_survive),
 		cmocka_unit_test(recipes_and_answers_survive),
 		cmocka_unit_test(serving_a_host_survives),
+		cmocka_unit_test(training_survives),
 	};
 
 	if (argc > 1) {

@@ -73,6 +73,14 @@ double tensor_element(const accel_tensor *tensor, size_t index)
 	return NAN;
 }
 
+bool tensor_is_finite(const accel_tensor *tensor)
+{
+	for (size_t i = 0; i < tensor_count(tensor); i++)
+		if (!isfinite(tensor_element(tensor, i)))
+			return false;
+	return true;
+}
+
 size_t tensor_largest(const accel_tensor *tensor, size_t start, size_t step, size_t count)
 {
 	double largest = -INFINITY;

@@ -29,6 +29,7 @@ void arrays_release(struct arrays *arrays);
 
 size_t tensor_count(const accel_tensor *tensor);
 double tensor_element(const accel_tensor *tensor, size_t index);
+bool tensor_is_finite(const accel_tensor *tensor);
 /* Which is the largest of `count` elements, `step` apart. */
 size_t tensor_largest(const accel_tensor *tensor, size_t start, size_t step, size_t count);
 /* Of any type, into memory that the caller frees. */

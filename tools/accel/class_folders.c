@@ -24,8 +24,8 @@ static accel_status find_folders(struct class_folders *set, const char *root, ac
 	strings_release(&entries);
 	if (!set->folders.count)
 		return fail(error,
-			    "%s has no folders; a classifier needs one for each class, and a "
-			    "detector needs --annotations",
+			    "%s has no folders; a classifier needs one for each class, and eval "
+			    "of a detector needs --annotations",
 			    root);
 	if (loose)
 		warning("files that lie in %s itself have no class, and are left out: %d", root,

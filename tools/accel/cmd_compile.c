@@ -1,32 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include <errno.h>
-#include <libgen.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "tools/accel/command.h"
 #include "tools/accel/report.h"
 #include "tools/accel/samples.h"
 #include "tools/accel/terminal.h"
-
-/* Calibration may take minutes, so look first. */
-static accel_status check_output(const char *model, const char *path, accel_error *error)
-{
-	char *copy = need(strdup(path));
-	int problem = access(dirname(copy), W_OK) ? errno : is_folder(path) ? EISDIR : 0;
-	struct stat from, to;
-
-	free(copy);
-	if (problem)
-		return fail(error, "cannot write %s: %s", path, strerror(problem));
-	if (stat(model, &from) == 0 && stat(path, &to) == 0 && from.st_dev == to.st_dev &&
-	    from.st_ino == to.st_ino)
-		return fail(error, "%s is the model itself; give -o another name", path);
-	return ACCEL_OK;
-}
 
 /* The library knows of --calibrate and --snr itself. */
 static void warn_of_idle_options(const struct network *network, const struct options *options)

@@ -23,6 +23,7 @@ extern const struct command compile_command;
 extern const struct command run_command;
 extern const struct command ocr_command;
 extern const struct command eval_command;
+extern const struct command train_command;
 extern const struct command bench_command;
 extern const struct command inspect_command;
 extern const struct command compare_command;

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <math.h>
-
 #include "tools/accel/class_folders.h"
 #include "tools/accel/eval.h"
 #include "tools/accel/terminal.h"
@@ -11,14 +9,6 @@ struct tally {
 	struct class_folders set;
 	int samples, first, among_top, not_finite;
 };
-
-static bool is_finite(const accel_tensor *tensor)
-{
-	for (size_t i = 0; i < tensor_count(tensor); i++)
-		if (!isfinite(tensor_element(tensor, i)))
-			return false;
-	return true;
-}
 
 static accel_status check_folder_count(const struct class_folders *set, int classes,
 				       accel_error *error)
@@ -43,7 +33,7 @@ static accel_status take(void *user, int index, struct outcome *outcome, accel_e
 	if (answer->kind == ACCEL_ANSWER_BOXES)
 		return fail(error, "the model is a detector, so give --annotations");
 	if (answer->kind == ACCEL_ANSWER_NONE && outcome->output_count == 1 &&
-	    !is_finite(outcome->outputs)) {
+	    !tensor_is_finite(outcome->outputs)) {
 		tally->not_finite++;
 	} else if (answer->kind != ACCEL_ANSWER_CLASSES) {
 		return fail(error, "the model does not give one vector of scores; choose it with "

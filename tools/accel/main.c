@@ -9,9 +9,9 @@
 #define EXIT_WRONG_CALL 2
 
 static const struct command *const commands[] = {
-	&compile_command,  &run_command,     &ocr_command,     &eval_command,
-	&bench_command,	   &inspect_command, &compare_command, &devices_command,
-	&selftest_command, &driver_command,  &top_command,
+	&compile_command, &run_command,	     &ocr_command,     &eval_command,
+	&train_command,	  &bench_command,    &inspect_command, &compare_command,
+	&devices_command, &selftest_command, &driver_command,  &top_command,
 };
 
 static void print_overview(FILE *stream)

@@ -54,7 +54,8 @@ static char *find_paddle_config(const char *model)
 }
 
 static accel_status read_paddle_config(const struct network *network,
-				       struct model_settings *settings, accel_error *error)
+				       struct model_settings *settings, bool *found,
+				       accel_error *error)
 {
 	char *path = find_paddle_config(network->path);
 	struct bytes file = { 0 };
@@ -69,6 +70,7 @@ static accel_status read_paddle_config(const struct network *network,
 		file.data = need(strdup(network->usual_config));
 		status = paddle_config_decode(&file, settings, error);
 	}
+	*found = file.data;
 	free(file.data);
 	free(path);
 	return status;
@@ -181,6 +183,29 @@ static void note_small_deviations(const struct options *options)
 		     std[2] * 255);
 }
 
+/* As an ONNX file from `accel train` does. */
+static bool stores_preprocessing(const accel_model *model)
+{
+	cJSON *properties = need(cJSON_Parse(accel_model_properties(model)));
+	bool stores = cJSON_HasObjectItem(cJSON_GetObjectItem(properties, "custom"),
+					  "accel.preprocessing");
+
+	cJSON_Delete(properties);
+	return stores;
+}
+
+static accel_status reopen_as_stored(struct network *network, accel_model_options model_options,
+				     const struct options *options, accel_error *error)
+{
+	accel_preprocessing preprocessing;
+
+	TRY(read_stored_preprocessing(network->path, &preprocessing, error));
+	options_apply_preprocessing(options, &preprocessing);
+	model_options.preprocessing = &preprocessing;
+	accel_model_close(network->model);
+	return accel_model_open(network->path, &model_options, &network->model, error);
+}
+
 static accel_status open_model(struct network *network, struct model_settings *settings,
 			       const char *device, const struct options *options,
 			       accel_error *error)
@@ -196,17 +221,24 @@ static accel_status open_model(struct network *network, struct model_settings *s
 		.threads = options->threads,
 		.recipe = &settings->recipe,
 	};
+	bool compiled = is_compiled_model(network->path), configured = false;
 
-	if (!is_compiled_model(network->path))
-		TRY(read_paddle_config(network, settings, error));
+	if (!compiled)
+		TRY(read_paddle_config(network, settings, &configured, error));
 	else if (options->given & PREPROCESSING_OPTIONS)
 		TRY(read_stored_preprocessing(network->path, &settings->preprocessing, error));
-	else
+	if (!configured && !(options->given & PREPROCESSING_OPTIONS))
 		model_options.preprocessing = NULL;
 	note_small_deviations(options);
 	options_apply_preprocessing(options, &settings->preprocessing);
 	TRY(apply_recipe_options(settings, options, error));
 	TRY(accel_model_open(network->path, &model_options, &network->model, error));
+	if (!compiled && stores_preprocessing(network->model)) {
+		network->normalisation_given = true;
+		return model_options.preprocessing
+			       ? reopen_as_stored(network, model_options, options, error)
+			       : ACCEL_OK;
+	}
 	if (!model_options.shape_count)
 		return reopen_at_size(network, model_options, settings->size, error);
 	return ACCEL_OK;

@@ -12,7 +12,7 @@ struct network {
 	const char *usual_config; /* optional: stands in for a missing inference.yml */
 	accel_model *model;
 	accel_session *session;
-	bool normalisation_given; /* by --mean or --std */
+	bool normalisation_given; /* by --mean or --std, or by training */
 };
 
 bool is_compiled_model(const char *path);

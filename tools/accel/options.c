@@ -17,13 +17,24 @@ static const struct option_info {
 	const char *value; /* NULL if it takes none; "a|b" lists the choices */
 	const char *help;
 } table[OPTION_COUNT] = {
-	[OPTION_OUTPUT] = { "output", "FILE", "the compiled model to write" },
+	[OPTION_OUTPUT] = { "output", "FILE", "the model to write" },
 	[OPTION_CALIBRATE] = { "calibrate", "PATH",
 			       "typical inputs: an image, .npy or .npz file, or a folder" },
 	[OPTION_INPUTS] = { "inputs", "PATH", "an image, .npy or .npz file, or a folder" },
 	[OPTION_DATA] = { "data", "FOLDER",
 			  "the images; for a classifier, a folder for each class" },
 	[OPTION_ANNOTATIONS] = { "annotations", "FILE", "a detector's true boxes, as COCO's JSON" },
+	[OPTION_VALIDATE] = { "validate", "FOLDER",
+			      "other images of those classes, to measure on" },
+	[OPTION_FROM] = { "from", "NAME", "train all that follows this tensor or layer" },
+	[OPTION_ALL] = { "all", NULL, "train every layer" },
+	[OPTION_KEEP_LAST_LAYER] = { "keep-last-layer", NULL,
+				     "start from the model's own, and not a new one" },
+	[OPTION_EPOCHS] = { "epochs", "N", "passes over the images (default 30, or 10 if slow)" },
+	[OPTION_RATE] = { "rate", "R", "Adam's learning rate at its peak, such as 0.001" },
+	[OPTION_BATCH] = { "batch", "N", "images for each step (default 32)" },
+	[OPTION_AUGMENT] = { "augment", "KIND,...", "change images at random: flip, crop, light" },
+	[OPTION_RESUME] = { "resume", NULL, "go on from the checkpoint of an unfinished run" },
 	[OPTION_MAX_SAMPLES] = { "max-samples", "N", "use only N of them, evenly spread" },
 	[OPTION_SNR] = { "snr", "DB", "use 16 bits to reach this accuracy (default 27 to 32)" },
 	[OPTION_MAX_CYCLES] = { "max-cycles", "N",
@@ -50,7 +61,7 @@ static const struct option_info {
 	[OPTION_DRAW] = { "draw", "PATH",
 			  "draw the answer in a .png or .jpg file, or in a folder" },
 	[OPTION_TRACE] = { "trace", "FILE", "write the run's timeline as JSON for Perfetto" },
-	[OPTION_SEED] = { "seed", "N", "the seed of a model that samples (default 0)" },
+	[OPTION_SEED] = { "seed", "N", "the seed of sampling, or of training (default 0)" },
 	[OPTION_GREEDY] = { "greedy", NULL, "in place of sampling, take the likeliest token" },
 	[OPTION_RUNS] = { "runs", "N", "how many runs to time (default: about two seconds)" },
 	[OPTION_JSON] = { "json", NULL, "print JSON" },
@@ -208,6 +219,20 @@ static accel_status add_names(struct strings *names, const char *text, accel_err
 	return ACCEL_OK;
 }
 
+/* In the order of the ACCEL_AUGMENT_ flags. */
+static accel_status add_augmentations(int *flags, const char *text, accel_error *error)
+{
+	struct strings names = { 0 };
+	accel_status status = add_names(&names, text, error);
+
+	for (int i = 0, bit; !status && i < names.count; i++) {
+		status = parse_choice(names.items[i], "flip|crop|light", &bit, error);
+		*flags |= 1 << bit;
+	}
+	strings_release(&names);
+	return status;
+}
+
 static accel_status set_option(struct options *options, enum option_id id, const char *value,
 			       accel_error *error)
 {
@@ -236,6 +261,22 @@ static accel_status set_option(struct options *options, enum option_id id, const
 	case OPTION_ANNOTATIONS:
 		options->annotations = value;
 		break;
+	case OPTION_VALIDATE:
+		options->validate = value;
+		break;
+	case OPTION_FROM:
+		options->from = value;
+		break;
+	case OPTION_EPOCHS:
+		return parse_count(value, 1, &options->epochs, error);
+	case OPTION_RATE:
+		if (!parse_numbers(value, &options->rate, 1) || options->rate <= 0)
+			return fail(error, "expected a positive number, such as 0.001");
+		break;
+	case OPTION_BATCH:
+		return parse_count(value, 1, &options->batch, error);
+	case OPTION_AUGMENT:
+		return add_augmentations(&options->augment, value, error);
 	case OPTION_MAX_SAMPLES:
 		return parse_count(value, 1, &options->max_samples, error);
 	case OPTION_TARGET:

@@ -11,6 +11,15 @@ enum option_id {
 	OPTION_INPUTS,
 	OPTION_DATA,
 	OPTION_ANNOTATIONS,
+	OPTION_VALIDATE,
+	OPTION_FROM,
+	OPTION_ALL,
+	OPTION_KEEP_LAST_LAYER,
+	OPTION_EPOCHS,
+	OPTION_RATE,
+	OPTION_BATCH,
+	OPTION_AUGMENT,
+	OPTION_RESUME,
 	OPTION_MAX_SAMPLES,
 	OPTION_SNR,
 	OPTION_MAX_CYCLES,
@@ -71,12 +80,12 @@ struct options {
 	int argument_count;
 
 	const char *output, *samples, *target, *out_dir, *labels, *draw, *trace, *html, *device;
-	const char *task, *settings, *orientation, *data, *annotations;
+	const char *task, *settings, *orientation, *data, *annotations, *validate, *from;
 	struct strings inputs, outputs, shape_names;
 	accel_input_shape *shapes; /* as many as shape_names */
 	accel_preprocessing preprocessing;
-	int max_samples, top, seed, runs, threads;
-	float threshold, snr;
+	int max_samples, top, seed, runs, threads, epochs, batch, augment;
+	float threshold, snr, rate;
 	int64_t max_cycles;
 	struct strings pinned;
 	accel_pin *pins; /* as many as pinned */

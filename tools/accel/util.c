@@ -145,6 +145,21 @@ bool is_folder(const char *path)
 	return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+accel_status check_output(const char *model, const char *path, accel_error *error)
+{
+	char *copy = need(strdup(path));
+	int problem = access(dirname(copy), W_OK) ? errno : is_folder(path) ? EISDIR : 0;
+	struct stat from, to;
+
+	free(copy);
+	if (problem)
+		return fail(error, "cannot write %s: %s", path, strerror(problem));
+	if (stat(model, &from) == 0 && stat(path, &to) == 0 && from.st_dev == to.st_dev &&
+	    from.st_ino == to.st_ino)
+		return fail(error, "%s is the model itself; give -o another name", path);
+	return ACCEL_OK;
+}
+
 accel_status make_folder(const char *path, accel_error *error)
 {
 	char *partial = format_string("%s/", path);

@@ -56,6 +56,8 @@ char *join_path(const char *folder, const char *name);
 /* Case is ignored. */
 bool has_suffix(const char *path, const char *suffix);
 bool is_folder(const char *path);
+/* Before work that may take minutes: whether its result can be written, and spares the model. */
+accel_status check_output(const char *model, const char *path, accel_error *error);
 /* With its parents, if need be. */
 accel_status make_folder(const char *path, accel_error *error);
 

@@ -172,6 +172,33 @@ static struct tensor *unpack_constant(struct scope *scope, const char *name,
 	return tensor;
 }
 
+static int read_layout(struct importer *importer, const Onnx__TensorProto *proto, enum dtype *dtype,
+		       struct shape *shape, uint64_t *bytes)
+{
+	const struct narrow_type *packed = onnx_narrow_type(proto->data_type);
+
+	TRY(onnx_dtype(importer, packed ? (int)packed->stored : proto->data_type, dtype));
+	TRY(read_shape(importer, proto->dims, proto->n_dims, *dtype, shape));
+	*bytes = ceil_div(shape_elements(shape) * (packed ? packed->bits : 8), 8) *
+		 dtype_size(*dtype);
+	return 0;
+}
+
+int onnx_external_data(struct importer *importer, const Onnx__TensorProto *proto,
+		       const uint8_t **bytes, size_t *size)
+{
+	struct source source;
+	struct shape shape;
+	enum dtype dtype;
+	uint64_t expected;
+
+	TRY(read_layout(importer, proto, &dtype, &shape, &expected));
+	TRY(find_external(importer, proto, expected, &source));
+	*bytes = source.bytes;
+	*size = source.size;
+	return 0;
+}
+
 static int read_constant(struct scope *scope, const Onnx__TensorProto *proto, const char *name,
 			 struct tensor **tensor)
 {
@@ -182,10 +209,7 @@ static int read_constant(struct scope *scope, const Onnx__TensorProto *proto, co
 	enum dtype dtype;
 	uint64_t expected;
 
-	TRY(onnx_dtype(importer, packed ? (int)packed->stored : proto->data_type, &dtype));
-	TRY(read_shape(importer, proto->dims, proto->n_dims, dtype, &shape));
-	expected = ceil_div(shape_elements(&shape) * (packed ? packed->bits : 8), 8) *
-		   dtype_size(dtype);
+	TRY(read_layout(importer, proto, &dtype, &shape, &expected));
 	TRY(find_data(importer, proto, dtype, expected, &source));
 	*tensor = NULL;
 	if (source.size == expected)

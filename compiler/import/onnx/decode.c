@@ -253,6 +253,20 @@ static int decode_outline(struct importer *importer)
 	return status;
 }
 
+int onnx_decode_whole(struct importer *importer, struct arena *arena)
+{
+	const struct blob *file = importer->file;
+	ProtobufCAllocator allocator = { allocate, keep, arena };
+
+	importer->model = onnx__model_proto__unpack(&allocator, file->size, file->data);
+	if (arena->failed)
+		return fail_no_memory(importer->error);
+	if (!importer->model || !importer->model->graph)
+		return fail_damaged(&(struct outline){ .file = file, .error = importer->error },
+				    file->data);
+	return 0;
+}
+
 int onnx_decode(struct importer *importer)
 {
 	int status = decode_outline(importer);

@@ -320,7 +320,7 @@ static int import_model(struct scope *scope)
 	return graph_align_constants(scope->graph, importer->error);
 }
 
-static void release_importer(struct importer *importer)
+void onnx_release_importer(struct importer *importer)
 {
 	vector_for_each(file, &importer->files)
 		blob_unref(*file);
@@ -354,7 +354,7 @@ int onnx_import(struct blob *file, const char *path, struct graph **graph, struc
 	if (importer.arena.failed || (scope.graph && scope.graph->arena.failed))
 		status = fail_no_memory(error);
 	map_release(&scope.tensors);
-	release_importer(&importer);
+	onnx_release_importer(&importer);
 	if (status)
 		graph_destroy(scope.graph);
 	*graph = status ? NULL : scope.graph;

@@ -84,6 +84,8 @@ static inline const char *onnx_text(const char *text)
 
 /* decode.c */
 int onnx_decode(struct importer *importer);
+/* With copies of the weights, in `arena`. Only for a file that onnx_decode() has passed. */
+int onnx_decode_whole(struct importer *importer, struct arena *arena);
 /* The tensor's raw data, which is still in the file. False if it has none. */
 bool onnx_raw_data(const Onnx__TensorProto *proto, const uint8_t **bytes, size_t *size);
 /* A string field, whether or not the schema knows it; "" if absent. */
@@ -95,6 +97,9 @@ int onnx_function_defaults(struct importer *importer, struct function *function)
 int onnx_dtype(struct importer *importer, int64_t number, enum dtype *dtype);
 int onnx_constant(struct scope *scope, const Onnx__TensorProto *proto, const char *name,
 		  struct tensor **tensor);
+/* The bytes of a tensor whose data is external. They last as long as the importer. */
+int onnx_external_data(struct importer *importer, const Onnx__TensorProto *proto,
+		       const uint8_t **bytes, size_t *size);
 int onnx_sparse_constant(struct scope *scope, const Onnx__SparseTensorProto *proto,
 			 const char *name, struct tensor **tensor);
 
@@ -104,6 +109,7 @@ void names_release(struct names *names);
 int onnx_import_nodes(struct scope *scope, Onnx__NodeProto *const *nodes, size_t count);
 
 /* graph.c */
+void onnx_release_importer(struct importer *importer);
 const char *onnx_scoped_name(struct scope *scope, const char *name);
 int onnx_check_nesting(const struct scope *scope);
 int onnx_define(struct scope *scope, const char *name, struct tensor *tensor);

@@ -4,6 +4,10 @@
 
 #include "compiler/import/formats.h"
 
+/* Keys of `metadata_props`, whose values are those of model_notes. */
+#define ONNX_RECIPE_KEY "accel.recipe"
+#define ONNX_PREPROCESSING_KEY "accel.preprocessing"
+
 bool onnx_starts_well(const struct blob *file);
 /* External data lies beside `path`, which is NULL for a model that came from memory. */
 int onnx_import(struct blob *file, const char *path, struct graph **graph, struct error *error);

@@ -40,6 +40,25 @@ static const char *print_properties(const Onnx__ModelProto *model, struct arena 
 	return copy;
 }
 
+static const char *copy_entry(const Onnx__ModelProto *model, const char *key, const char *fallback,
+			      struct arena *arena)
+{
+	for (size_t i = 0; i < model->n_metadata_props; i++)
+		if (strcmp(onnx_text(model->metadata_props[i]->key), key) == 0)
+			return arena_printf(arena, "%s",
+					    onnx_text(model->metadata_props[i]->value));
+	return fallback;
+}
+
+static int take_notes(const Onnx__ModelProto *model, struct model_notes *notes, struct arena *arena,
+		      struct error *error)
+{
+	notes->properties = print_properties(model, arena);
+	notes->metadata = copy_entry(model, ONNX_RECIPE_KEY, "", arena);
+	notes->preprocessing = copy_entry(model, ONNX_PREPROCESSING_KEY, NULL, arena);
+	return notes->properties && !arena->failed ? 0 : fail_no_memory(error);
+}
+
 int onnx_describe(const struct blob *file, struct model_notes *notes, struct arena *arena,
 		  struct error *error)
 {
@@ -48,8 +67,8 @@ int onnx_describe(const struct blob *file, struct model_notes *notes, struct are
 				     .error = error };
 	int status = onnx_decode(&importer);
 
-	if (!status && !(notes->properties = print_properties(importer.model, arena)))
-		status = fail_no_memory(error);
+	if (!status)
+		status = take_notes(importer.model, notes, arena, error);
 	arena_release(&importer.arena);
 	return status;
 }

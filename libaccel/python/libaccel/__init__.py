@@ -25,6 +25,7 @@ from ._settings import (
     set_default_logger_severity,
     set_default_logger_verbosity,
 )
+from ._train import train
 from ._warning import RunWarning
 
 __version__ = library.accel_version().decode()
@@ -55,4 +56,5 @@ __all__ = [
     "list_boards",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
+    "train",
 ]

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from ctypes import c_void_p, pointer
 from typing import Any, Literal
 
-from ._calibration import Calibration, Sample
 from ._library import CompileOptions, Pin, library, sized, take
 from ._model import Feed, Source, encode
 from ._options import Channels, is_compiled, open_network
+from ._samples import Sample, SampleServer
 
 
 def compile(
@@ -74,7 +74,7 @@ def compile(
         threshold=threshold,
         settings=settings,
     )
-    source = Calibration(opened, [calibration] if isinstance(calibration, Mapping) else calibration)
+    server = SampleServer(opened)
     text = c_void_p()
     options = sized(CompileOptions, target=target.encode(), snr=snr, summary=pointer(text))
     options.ep_context = ep_context
@@ -83,8 +83,10 @@ def compile(
     ]
     options.pins, options.pin_count = (Pin * len(widths))(*widths), len(widths)
     options.max_cycles, options.sweep = max_cycles, sweep
-    options.calibration = source.describe()
-    source.serve(library.accel_compile, options, os.fsencode(output))
+    options.calibration = server.describe(
+        [calibration] if isinstance(calibration, Mapping) else calibration, server.set_arrays
+    )
+    server.serve(library.accel_compile, options, os.fsencode(output))
     summary = json.loads(take(text))
     for item in summary["warnings"]:
         place = "" if item["sample"] is None else f"calibration[{item['sample']}]: "

@@ -142,6 +142,31 @@ class CompileOptions(ctypes.Structure):
     )
 
 
+Report = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
+
+
+class TrainOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("labels", POINTER(c_char_p)),
+        ("samples", POINTER(Samples)),
+        ("classes", POINTER(c_int)),
+        ("validation", POINTER(Samples)),
+        ("validation_classes", POINTER(c_int)),
+        ("start", c_char_p),
+        ("device", c_char_p),
+        ("report", Report),
+        ("seed", ctypes.c_uint64),
+        ("rate", ctypes.c_double),
+        ("label_count", c_int),
+        ("epochs", c_int),
+        ("batch", c_int),
+        ("augment", c_int),
+        ("keep_last_layer", c_int),
+        ("resume", c_int),
+    )
+
+
 class Image(ctypes.Structure):
     _fields_ = (
         ("size", c_size_t),
@@ -224,6 +249,7 @@ PROTOTYPES: dict[str, list[Any]] = {
         POINTER(c_void_p),
         POINTER(c_size_t),
     ],
+    "train": [Error, c_void_p, POINTER(TrainOptions), c_char_p],
     "list_devices": [Error, POINTER(c_void_p)],
 }
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._library import InputShape, Preprocessing, Recipe, library, sized
-from ._model import Network, Source, encode, to_shape
+from ._model import Network, Source, decode, encode, to_shape
 
 Channels = float | Sequence[float]
 
@@ -75,6 +75,12 @@ def is_compiled(model: Source) -> bool:
         return False
 
 
+def stores_preprocessing(network: Network) -> bool:
+    """As an ONNX file from train() does."""
+    properties = json.loads(decode(library.accel_model_properties(network.handle)))
+    return "accel.preprocessing" in properties.get("custom", ())
+
+
 def open_network(
     source: Source,
     device: str,
@@ -89,7 +95,7 @@ def open_network(
     settings: Mapping[str, Any] | None = None,
     **preprocessing: Any,
 ) -> Network:
-    """A compiled model keeps what it has stored, but for the keywords that are not None."""
+    """A model keeps what it has stored, but for the keywords that are not None."""
     if boxes and task:
         raise ValueError("give either boxes or task")
     usual = [InputShape(encode(name), to_shape(dims)) for name, dims in (shapes or {}).items()]
@@ -100,10 +106,16 @@ def open_network(
         "output_count": len(outputs),
         "recipe": to_recipe(labels, task or boxes, threshold, settings),
     }
-    if any(value is not None for value in preprocessing.values()):
-        earlier = Network(source, device) if is_compiled(source) else None
-        stored = earlier and library.accel_model_preprocessing(earlier.handle).contents
-        fields["preprocessing"] = pointer(
-            to_preprocessing(stored or Preprocessing(), preprocessing)
-        )
-    return Network(source, device, threads, **fields)
+    if all(value is None for value in preprocessing.values()):
+        return Network(source, device, threads, **fields)
+
+    def open_changed(base: Any) -> Network:
+        changed = pointer(to_preprocessing(base, preprocessing))
+        return Network(source, device, threads, preprocessing=changed, **fields)
+
+    if not is_compiled(source):
+        network = open_changed(Preprocessing())
+        if not stores_preprocessing(network):
+            return network
+    earlier = Network(source, device)
+    return open_changed(library.accel_model_preprocessing(earlier.handle).contents)

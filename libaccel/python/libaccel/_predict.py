@@ -11,7 +11,7 @@ from ._answer import Answer, get_answer
 from ._image import Picture, describe_pixels, read_pixels
 from ._library import NO_TIMEOUT, Recipe, call, library, sized
 from ._model import Network, Source, decode
-from ._options import is_compiled, open_network
+from ._options import is_compiled, open_network, stores_preprocessing
 from ._warning import get_warning
 
 
@@ -54,7 +54,7 @@ class Model:
         if guessing:
             refuse_paddle_config(source)
         self._network = open_network(source, device, threads, **options)
-        if guessing:
+        if guessing and not stores_preprocessing(self._network):
             warn_of_raw_pixels(self._network)
         recipe = library.accel_model_recipe(self._network.handle).contents
         self.labels = [decode(recipe.labels[index]) for index in range(recipe.label_count)]

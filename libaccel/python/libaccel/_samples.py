@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
-"""Hands calibration samples to the library, in a way that Ctrl-C can interrupt."""
+"""Hands samples to the library, in a way that Ctrl-C can interrupt."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_int, pointer
 from queue import SimpleQueue
@@ -16,39 +16,43 @@ from ._model import Feed, Network
 Sample = Feed | NDArray[Any]
 
 
-class Calibration:
-    """The library works on another thread, and asks the calling one for each sample.
+class SampleServer:
+    """The library works on another thread, and has the calling one do the work of its callbacks.
 
     Python raises for a signal only while its main thread runs Python code, and loses what a
     callback from C raises. So the caller's thread must stay out of the library.
     """
 
-    def __init__(self, model: Network, samples: Iterable[Sample]) -> None:
+    def __init__(self, model: Network) -> None:
         self.model = model
-        self.samples = samples if isinstance(samples, Sequence) else list(samples)
         self.cancel = c_int()
-        self.requests: SimpleQueue[tuple[int, int] | None] = SimpleQueue()
+        self.requests: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
         self.replies: SimpleQueue[int] = SimpleQueue()
 
-    def describe(self) -> Any:
-        """A pointer to the accel_samples, or None if there are none."""
-        fields = {"fetch": Fetch(self.ask), "cancel": pointer(self.cancel)}
-        count = len(self.samples)
-        return pointer(sized(Samples, count=count, **fields)) if count else None
+    def describe(self, samples: Iterable[Any], bind: Callable[[int, Any], None]) -> Any:
+        """A pointer to an accel_samples, or None without samples. `bind` sets a session to one."""
+        items = samples if isinstance(samples, Sequence) else list(samples)
 
-    def ask(self, _user: object, index: int, session: int, _message: object) -> int:
-        self.requests.put((index, session))
+        def fetch(_user: object, index: int, session: int, _message: object) -> int:
+            return self.ask(lambda: bind(session, items[index]))
+
+        fields = {"fetch": Fetch(fetch), "cancel": pointer(self.cancel)}
+        return pointer(sized(Samples, count=len(items), **fields)) if items else None
+
+    def ask(self, request: Callable[[], object]) -> int:
+        """For the library's thread. Gives a status."""
+        if self.cancel.value:
+            return CANCELLED
+        self.requests.put(request)
         return self.replies.get()
 
-    def answer(self, index: int, session: int) -> None:
-        sample = self.samples[index]
+    def set_arrays(self, session: int, sample: Sample) -> None:
         if not isinstance(sample, Mapping):
             port = self.model.inputs[0]
             # Going through an array of stacked samples takes their batch axis away.
             lacks_batch = np.ndim(sample) == len(port.shape) - 1
             sample = {port.name: np.expand_dims(sample, 0) if lacks_batch else sample}
         self.arrays = self.model.set_inputs(session, sample)
-        self.replies.put(0)
 
     def work(self, function: Any, *arguments: object) -> None:
         try:
@@ -62,7 +66,8 @@ class Calibration:
             try:
                 outcome = pool.submit(self.work, function, *arguments)
                 while request := self.requests.get():
-                    self.answer(*request)
+                    request()
+                    self.replies.put(0)
             except BaseException:
                 self.cancel.value = 1
                 self.replies.put(CANCELLED)
