@@ -13,7 +13,9 @@ ITERATIONS = 100
 def busiest_loop(assembly, function):
     body = assembly.partition(f"\n{function}:")[2].partition(".cfi_endproc")[0]
     # From a label to a branch back to it, with no other label between.
-    loops = re.findall(r"^((\.L\d+):\n(?:(?!\.L\d+:).*\n)*?\tb\w*\t\2\n)", body, re.MULTILINE)
+    loops = re.findall(
+        r"^((\.L\d+):\n(?:(?!\.L\d+:).*\n)*?\tc?b\w*\t(?:\w+, )?\2\n)", body, re.MULTILINE
+    )
     return max((text for text, _ in loops), key=lambda text: text.count("fmla"))
 
 

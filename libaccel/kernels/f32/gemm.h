@@ -94,10 +94,96 @@ INLINE void gemm_steps(int rows, int vectors, gemm_sums sums, const float *const
 }
 #endif
 
+#ifdef HAS_ROW_LOADS
+/* Among the loads, arithmetic on addresses costs nothing. This keeps it there. */
+#define ADD_NOW(sum, a, b) \
+	__asm__ volatile("add %0, %1, %2" : "=r"(sum) : "r"(a), "ri"((ptrdiff_t)(b)) : "memory")
+
+/* The operands of gemm_steps(), for the widest tile. */
+struct wide_steps {
+	vec inputs[GEMM_MAX_ROWS], first[GEMM_VECTORS];
+	const float *later[LANES - 1], *next;
+	ptrdiff_t input_bytes;
+	size_t left;
+};
+
+INLINE void wide_load(int rows, struct wide_steps *steps, const float *const *row,
+		      struct f32_prefetch *ahead)
+{
+	const size_t bytes = GEMM_VECTORS * sizeof(vec);
+
+	vec_load_row(steps->next, false, steps->first);
+	UNROLL
+	for (int r = 0; r < GEMM_ROWS(GEMM_VECTORS); r++) {
+		if (r == 0)
+			ADD_NOW(ahead->address, ahead->address, LANES * ahead->step);
+		else if (r < LANES)
+			ADD_NOW(steps->later[r - 1], steps->next, r * bytes);
+		else
+			ADD_NOW(steps->left, steps->left, -1);
+		if (r < rows)
+			steps->inputs[r] = vec_load(
+				(const float *)((const char *)row[r] + steps->input_bytes));
+	}
+	ADD_NOW(steps->next, steps->next, LANES * bytes);
+	ADD_NOW(steps->input_bytes, steps->input_bytes, sizeof(vec));
+}
+
+/* Each row of weights is loaded while the last is in use, once their shared register is free. */
+INLINE void wide_multiply(int rows, gemm_sums sums, const struct wide_steps *steps,
+			  const struct f32_prefetch *ahead)
+{
+	/* The shared register's column comes first, and no sum is wanted again too soon. */
+	static const int columns[2][GEMM_VECTORS] = { { 3, 0, 1, 2 }, { 0, 3, 1, 2 } };
+	vec weights[LANES][GEMM_VECTORS];
+
+	__builtin_prefetch((const void *)ahead->address, 0, 2);
+	UNROLL
+	for (int lane = 0; lane < LANES; lane++) {
+		UNROLL
+		for (int i = 0; i < GEMM_VECTORS; i++) {
+			const int v = columns[lane % 2][i];
+
+			UNROLL
+			for (int r = 0; r < rows; r++)
+				sums[r][v] = vec_fma_lane(lane ? weights[lane][v] : steps->first[v],
+							  steps->inputs[r], lane, sums[r][v]);
+			if (i == 0 && lane + 1 < LANES)
+				vec_load_row(steps->later[lane], lane % 2 == 0, weights[lane + 1]);
+		}
+	}
+}
+
+/* The loop ends with its loads, so that the branch passes while they arrive. */
+INLINE void gemm_wide_steps(int rows, gemm_sums sums, const float *const *row, ptrdiff_t k,
+			    size_t count, const float *weights, struct f32_prefetch *ahead)
+{
+	struct wide_steps steps = { .next = weights,
+				    .input_bytes = k * (ptrdiff_t)sizeof(float),
+				    .left = count };
+
+	wide_load(rows, &steps, row, ahead);
+	while (steps.left) {
+		wide_multiply(rows, sums, &steps, ahead);
+		wide_load(rows, &steps, row, ahead);
+	}
+	wide_multiply(rows, sums, &steps, ahead);
+}
+#endif
+
 INLINE void gemm_accumulate(int rows, int vectors, gemm_sums sums, const float *const *row,
 			    ptrdiff_t k, ptrdiff_t end, const float *weights,
 			    struct f32_prefetch *ahead)
 {
+#ifdef HAS_ROW_LOADS
+	if (vectors == GEMM_VECTORS && k + LANES <= end) {
+		const ptrdiff_t count = (end - k) / LANES;
+
+		gemm_wide_steps(rows, sums, row, k, (size_t)count, weights, ahead);
+		k += count * LANES;
+		weights += count * LANES * vectors * LANES;
+	}
+#endif
 #ifdef HAS_FMA_LANE
 	for (; k + LANES <= end; k += LANES, weights += vectors * LANES * LANES) {
 		prefetch_next(ahead, LANES);

@@ -59,6 +59,33 @@ INLINE vec vec_fma_lane(vec a, vec b, int lane, vec c)
 	return c;
 }
 
+/*
+ * Four vectors in one load, which takes adjacent registers. A tile's sums and inputs leave only
+ * seven, so even and odd rows share v28: the last of one, and the first of the other.
+ */
+#define HAS_ROW_LOADS
+#define LOAD_ROW(a, b, c, d)                                                                 \
+	do {                                                                                 \
+		register vec w0 __asm__(#a), w1 __asm__(#b), w2 __asm__(#c), w3 __asm__(#d); \
+                                                                                             \
+		__asm__ volatile("ld1 {" #a ".4s-" #d ".4s}, [%4]"                           \
+				 : "=w"(w0), "=w"(w1), "=w"(w2), "=w"(w3)                    \
+				 : "r"(from)                                                 \
+				 : "memory");                                                \
+		row[0] = w0;                                                                 \
+		row[1] = w1;                                                                 \
+		row[2] = w2;                                                                 \
+		row[3] = w3;                                                                 \
+	} while (0)
+
+INLINE void vec_load_row(const float *from, bool odd, vec row[4])
+{
+	if (odd)
+		LOAD_ROW(v28, v29, v30, v31);
+	else
+		LOAD_ROW(v25, v26, v27, v28);
+}
+
 #else /* The Cortex-A9 has half the registers, and no fused multiply-add or vector division. */
 
 #define GEMM_VECTORS 2
@@ -189,6 +216,27 @@ INLINE void vec_store_u8(uint8_t *to, vec value)
 INLINE void vec_store_s16(int16_t *to, vec value)
 {
 	vst1_s16(to, vmovn_s32(vcvtq_s32_f32(value)));
+}
+
+INLINE void vec_store_s32(int32_t *to, vec value)
+{
+	vst1q_s32(to, vcvtq_s32_f32(value));
+}
+
+INLINE vec vec_gather(const float *from, const int32_t *offsets)
+{
+	vec result = vld1q_dup_f32(from + offsets[0]);
+
+	result = vld1q_lane_f32(from + offsets[1], result, 1);
+	result = vld1q_lane_f32(from + offsets[2], result, 2);
+	return vld1q_lane_f32(from + offsets[3], result, 3);
+}
+
+INLINE size_t vec_leading_less(vec a, vec b)
+{
+	uint64_t others = ~vget_lane_u64(vreinterpret_u64_u16(vmovn_u32(vcltq_f32(a, b))), 0);
+
+	return others ? (size_t)__builtin_ctzll(others) / 16 : LANES;
 }
 
 #endif
