@@ -56,6 +56,23 @@ def test_a_depthwise_and_a_pointwise_layer_become_one_separable(accel):
     assert accel.inspect(model)["macs"] == 48 * 48 * 32 * (9 + 8)
 
 
+@pytest.mark.parametrize("guarded", [False, True])
+def test_spelled_out_attention_becomes_one_node(accel, guarded):
+    """A row that the mask hides wholly gives NaN, or zeroes after PyTorch's guard."""
+    g = Graph()
+    orders = [0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]
+    queries, keys, values = (g.Transpose(g.data(2, 9, 3, 8), perm=order) for order in orders)
+    mask = g.data(9, 9)
+    x = g.Softmax(g.Add(g.Div(g.MatMul(queries, keys), 3.0), mask), axis=-1)
+    x = g.Where(g.IsNaN(x), 0.0, x) if guarded else x
+    y = g.Transpose(g.MatMul(x, values), perm=orders[0])
+    assert set(g.check(accel, y)) == {"Reshape", "Attention", "Identity"}
+    g.feed[mask][4] = -np.inf
+    (result,) = accel.run(g.model(y), g.feed)
+    np.testing.assert_array_equal(result[:, 4], 0 if guarded else np.nan)
+    assert np.isfinite(result[:, 5]).all()
+
+
 @pytest.mark.parametrize(
     ("build", "macs"),
     [

@@ -20,36 +20,40 @@ struct attention {
 	struct heads queries, sources[2], output; /* sources are the new keys and values */
 	int64_t past, total, blocks;
 	struct matrix matrices[2];
-	size_t joined[2], packed[2], scores; /* places in scratch */
+	bool joins; /* past and new sources, or else the new are packed from where they lie */
+	size_t joined[2], packed[2], scores; /* places in scratch; each worker has its own packs */
 	int64_t mask_steps[MAX_RANK], mask_width;
 	int64_t behind, ahead; /* how far a query sees */
 	int64_t shown;
 	float scale, cap;
+	bool plain; /* every query sees every key, and the scores are only scaled */
 };
 
 struct attention_job {
 	const struct cpu_task *task;
 	const struct cpu_call *call;
 	const struct attention *attention;
+	int64_t *packed; /* the source head that each worker has, plus 1 */
 };
 
 static void plan_source(struct cpu_task *task, struct attention *attention, int index)
 {
 	const struct heads *source = &attention->sources[index];
 	struct matrix *matrix = &attention->matrices[index];
-	int64_t total = attention->total, groups = source->batch * source->count;
+	const int64_t total = attention->total,
+		      step = attention->joins ? source->size : source->token_step;
 
-	*matrix = (struct matrix){ .groups = groups,
+	*matrix = (struct matrix){ .groups = 1,
 				   .columns = index ? source->size : total,
 				   .depth = index ? total : source->size,
 				   .taps = 1,
-				   .group_step = total * source->size,
-				   .column_step = index ? 1 : source->size,
-				   .depth_step = index ? source->size : 1 };
+				   .column_step = index ? 1 : step,
+				   .depth_step = index ? step : 1 };
 	matrix_choose_panel(matrix, attention->kernels);
-	attention->packed[index] = scratch_reserve(task, matrix_offset(matrix, groups, 0));
-	if (!has_output(task->node, 1 + index))
-		attention->joined[index] = scratch_reserve(task, groups * matrix->group_step);
+	attention->packed[index] = scratch_reserve(task, matrix_offset(matrix, task->threads, 0));
+	if (attention->joins && !has_output(task->node, 1 + index))
+		attention->joined[index] =
+			scratch_reserve(task, source->batch * source->count * total * source->size);
 }
 
 static int64_t reach(const struct node *node, const char *name)
@@ -78,6 +82,7 @@ static int prepare_attention(struct cpu_task *task, struct error *error)
 	attention->total = attention->past + attention->sources[0].tokens;
 	if (!attention->total)
 		return node_unsupported(node, error, "it has no keys");
+	attention->joins = attention->past || has_output(node, 1) || has_output(node, 2);
 	plan_source(task, attention, 0);
 	plan_source(task, attention, 1);
 	attention->blocks = ceil_div(attention->queries.tokens, BLOCK_QUERIES);
@@ -92,11 +97,23 @@ static int prepare_attention(struct cpu_task *task, struct error *error)
 	attention->shown = has_output(node, 3) ? attr_int(node, "qk_matmul_output_mode") : -1;
 	attention->scale = attention_scale(node, attention->queries.size);
 	attention->cap = attr_float(node, "softcap");
+	attention->plain = !mask && !node_input(node, ATTENTION_LENGTHS) && attention->shown < 0 &&
+			   min64(attention->behind, attention->ahead) == 4 * MAX_ELEMENTS &&
+			   attention->scale > 0 && attention->cap <= 0;
 	return 0;
 }
 
-/* Joins each head's past and new keys, then its values, and packs them for the products. */
-static void pack_sources(const void *context, int worker, int64_t begin, int64_t end)
+static float *joined_head(const struct attention_job *job, int index, int64_t head)
+{
+	const struct attention *attention = job->attention;
+	float *all = has_output(job->task->node, 1 + index)
+			     ? job->call->outputs[1 + index]
+			     : scratch_at(job->call, attention->joined[index]);
+
+	return all + head * attention->total * attention->sources[index].size;
+}
+
+static void join_sources(const void *context, int worker, int64_t begin, int64_t end)
 {
 	const struct attention_job *job = context;
 	const struct attention *attention = job->attention;
@@ -106,14 +123,10 @@ static void pack_sources(const void *context, int worker, int64_t begin, int64_t
 		const float *past = call_input(job->task, job->call, ATTENTION_PAST + i);
 		const float *fresh = job->call->inputs[1 + i];
 		const struct heads *source = &attention->sources[i];
-		const struct matrix *matrix = &attention->matrices[i];
 		int64_t bytes = source->size * (int64_t)sizeof(float);
-		float *joined = has_output(job->task->node, 1 + i)
-					? job->call->outputs[1 + i]
-					: scratch_at(job->call, attention->joined[i]);
 
 		for (int64_t head = begin; head < end; head++) {
-			float *to = joined + head * matrix->group_step;
+			float *to = joined_head(job, i, head);
 
 			if (attention->past)
 				memcpy(to, past + head * attention->past * source->size,
@@ -123,10 +136,26 @@ static void pack_sources(const void *context, int worker, int64_t begin, int64_t
 				  source->token_step * (int64_t)sizeof(float), source->tokens,
 				  bytes, NULL);
 		}
-		matrix_pack(attention->kernels, matrix, joined,
-			    scratch_at(job->call, attention->packed[i]),
-			    begin * matrix_panels(matrix), end * matrix_panels(matrix));
 	}
+}
+
+/* Just before their use, so that the keys and values are still in the cache then. */
+static void pack_head(const struct attention_job *job, int worker, int64_t head)
+{
+	const struct attention *attention = job->attention;
+
+	for (int i = 0; i < 2 && job->packed[worker] != head + 1; i++) {
+		const struct matrix *matrix = &attention->matrices[i];
+		const float *fresh = job->call->inputs[1 + i];
+
+		matrix_pack(attention->kernels, matrix,
+			    attention->joins ? joined_head(job, i, head)
+					     : fresh + head_offset(&attention->sources[i], head, 0),
+			    scratch_at(job->call, attention->packed[i]) +
+				    matrix_offset(matrix, worker, 0),
+			    0, matrix_panels(matrix));
+	}
+	job->packed[worker] = head + 1;
 }
 
 /* Narrows [first, end) to the keys that the query may see, as far as that needs no mask. */
@@ -191,6 +220,10 @@ static void weigh_keys(const struct attention_job *job, int64_t head, int64_t qu
 	int64_t row = head * attention->queries.tokens + query, keys = attention->total;
 	bool visible;
 
+	if (attention->plain) {
+		attention->kernels->softmax(scores, scores, keys, attention->scale, false);
+		return;
+	}
 	activation_apply(attention->kernels, &scaling, scores, keys);
 	show(job, SCORES_SCALED, row, scores);
 	if (attention->cap > 0) {
@@ -204,7 +237,8 @@ static void weigh_keys(const struct attention_job *job, int64_t head, int64_t qu
 	show(job, SCORES_CAPPED, row, scores);
 	visible = mask_scores(job, head, query, scores);
 	show(job, SCORES_MASKED, row, scores);
-	if (visible)
+	/* Attention that was spelled out gives NaN for a row with no keys. */
+	if (visible || job->task->node->fusion)
 		attention->kernels->softmax(scores, scores, keys, 1, false);
 	else
 		memset(scores, 0, keys * sizeof(float));
@@ -225,15 +259,16 @@ static void attend_blocks(const void *context, int worker, int64_t begin, int64_
 		int64_t source = head / (queries->count / attention->sources[0].count);
 		int64_t rows = min64(queries->tokens - query, BLOCK_QUERIES);
 
+		pack_head(job, worker, source);
 		matrix_multiply(attention->kernels, &attention->matrices[0],
-				scratch_at(job->call, attention->packed[0]), source,
+				scratch_at(job->call, attention->packed[0]), worker,
 				(const float *)job->call->inputs[0] +
 					head_offset(queries, head, query),
 				queries->token_step, scores, keys, rows);
 		for (int64_t row = 0; row < rows; row++)
 			weigh_keys(job, head, query + row, scores + row * keys);
 		matrix_multiply(attention->kernels, &attention->matrices[1],
-				scratch_at(job->call, attention->packed[1]), source, scores, keys,
+				scratch_at(job->call, attention->packed[1]), worker, scores, keys,
 				(float *)job->call->outputs[0] + head_offset(output, head, query),
 				output->token_step, rows);
 	}
@@ -243,15 +278,19 @@ static int run_attention(const struct cpu_task *task, const struct cpu_call *cal
 			 struct error *error)
 {
 	const struct attention *attention = task->state;
-	const struct attention_job job = { task, call, attention };
-	const struct matrix *keys = &attention->matrices[0];
-	int64_t blocks = attention->queries.batch * attention->queries.count * attention->blocks;
+	int64_t packed[MAX_THREADS] = { 0 };
+	const struct attention_job job = { task, call, attention, packed };
+	const struct heads *keys = &attention->sources[0];
+	const int64_t head_floats = attention->total * keys->size,
+		      heads = keys->batch * keys->count;
+	const int64_t blocks =
+		attention->queries.batch * attention->queries.count * attention->blocks;
 
 	(void)error;
-	parallel_shares(task, call, keys->groups, keys->groups * keys->group_step, pack_sources,
+	if (attention->joins)
+		parallel_shares(task, call, heads, heads * head_floats, join_sources, &job);
+	parallel_shares(task, call, blocks, size_product(blocks, 4 * head_floats), attend_blocks,
 			&job);
-	parallel_shares(task, call, blocks, size_product(blocks, 4 * keys->group_step),
-			attend_blocks, &job);
 	return 0;
 }
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Moves a node's work into the node that makes its input, which saves a pass over memory. */
+#include "libaccel/cpu/tuned/fuse.h"
 #include "libaccel/cpu/tuned/binary.h"
 #include "libaccel/cpu/tuned/separable.h"
-#include "libaccel/cpu/tuned/tuned.h"
 
 static bool is_ready(const struct node *node)
 {
@@ -133,6 +133,11 @@ static void fuse_separable(struct graph *graph, struct node *node, const bool *k
 
 int cpu_fuse(struct graph *graph, const bool *kept, struct error *error)
 {
+	for_each_node_safe(node, graph) {
+		if (node->op == OP_MATMUL && is_ready(node))
+			fuse_attention(graph, node, kept);
+	}
+	TRY(graph_check_memory(graph, error));
 	for_each_node_safe(node, graph) {
 		struct f32_activation activation;
 
