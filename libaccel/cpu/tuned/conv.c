@@ -9,24 +9,6 @@ struct conv {
 	bool depthwise;
 };
 
-static struct matrix matrix_of(const struct node *node, const struct sweep *sweep)
-{
-	const int64_t groups = attr_int(node, "group"), taps = sweep_taps(sweep);
-	const int64_t columns = sweep->output_channels / groups,
-		      depth = sweep->input_channels / groups;
-	const bool transposed = node->op == OP_CONV_TRANSPOSE;
-
-	return (struct matrix){
-		.groups = groups,
-		.columns = columns,
-		.depth = depth,
-		.taps = taps,
-		.group_step = columns * depth * taps,
-		.column_step = transposed ? taps : depth * taps,
-		.depth_step = transposed ? columns * taps : taps,
-	};
-}
-
 static int prepare_conv(struct cpu_task *task, struct error *error)
 {
 	struct product *product;
@@ -38,7 +20,7 @@ static int prepare_conv(struct cpu_task *task, struct error *error)
 	product = &conv->product;
 	matrix = &product->weights.matrix;
 	TRY(sweep_resolve(task->node, &product->sweep, error));
-	*matrix = matrix_of(task->node, &product->sweep);
+	*matrix = matrix_of_conv(task->node, &product->sweep);
 	product_plan(product, task, task->threads);
 	conv->depthwise =
 		matrix->columns == 1 && matrix->depth == 1 && !node_input(task->node, FUSED_ADDEND);

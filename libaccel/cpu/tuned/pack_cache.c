@@ -7,8 +7,8 @@
 
 struct pack {
 	const void *data;
-	struct matrix matrix;
-	float *packed;
+	struct packer packer;
+	void *packed;
 	struct blob *memory; /* NULL if it has taken the place of its source */
 	struct pack *next;
 };
@@ -100,8 +100,8 @@ static struct source *find_source(struct pack_cache *cache, struct blob *blob)
 static int fill_pack(struct pack *pack, const struct cpu_task *task, const struct tensor *tensor,
 		     struct error *error)
 {
-	const uint64_t floats = (uint64_t)matrix_offset(&pack->matrix, pack->matrix.groups, 0);
-	const bool fits = floats == (uint64_t)shape_elements(&tensor->shape);
+	const struct packer *packer = &pack->packer;
+	const bool fits = packer->bytes == tensor_bytes(tensor);
 	struct blob *copy = NULL;
 	void *room = NULL;
 
@@ -109,25 +109,25 @@ static int fill_pack(struct pack *pack, const struct cpu_task *task, const struc
 	if (tensor->blob->file)
 		TRY(blob_take(tensor->blob, tensor->data, tensor_bytes(tensor), &copy,
 			      fits ? &room : NULL, error));
-	if (!room && floats < SIZE_MAX / sizeof(float) &&
-	    (pack->memory = blob_create(floats * sizeof(float))))
+	if (!room && packer->bytes < PTRDIFF_MAX &&
+	    (pack->memory = blob_create((size_t)packer->bytes)))
 		room = pack->memory->data;
 	if (room)
-		matrix_pack_all(task, task->pool, &pack->matrix,
-				copy ? (const void *)copy->data : tensor->data, room);
+		packer->pack(task, task->pool, &packer->matrix, copy ? copy->data : tensor->data,
+			     room);
 	blob_unref(copy);
 	pack->packed = room;
 	return room ? 0 : fail_no_memory(error);
 }
 
 static int find_pack(const struct cpu_task *task, const struct tensor *tensor,
-		     struct weights *weights, struct error *error)
+		     const struct packer *packer, const void **packed, struct error *error)
 {
 	struct source *source = find_source(task->packs, tensor->blob);
 	struct pack *pack = source ? source->packs : NULL;
 
-	while (pack && (pack->data != tensor->data ||
-			memcmp(&pack->matrix, &weights->matrix, sizeof(pack->matrix)) != 0))
+	while (pack && (pack->data != tensor->data || pack->packer.pack != packer->pack ||
+			memcmp(&pack->packer.matrix, &packer->matrix, sizeof(packer->matrix)) != 0))
 		pack = pack->next;
 	if (!pack) {
 		int status;
@@ -135,7 +135,7 @@ static int find_pack(const struct cpu_task *task, const struct tensor *tensor,
 		pack = source ? malloc(sizeof(*pack)) : NULL;
 		if (!pack)
 			return fail_no_memory(error);
-		*pack = (struct pack){ tensor->data, weights->matrix, .next = source->packs };
+		*pack = (struct pack){ tensor->data, *packer, .next = source->packs };
 		status = fill_pack(pack, task, tensor, error);
 		if (status) {
 			free_pack(pack);
@@ -143,17 +143,17 @@ static int find_pack(const struct cpu_task *task, const struct tensor *tensor,
 		}
 		source->packs = pack;
 	}
-	weights->packed = pack->packed;
+	*packed = pack->packed;
 	return 0;
 }
 
 int pack_cache_get(const struct cpu_task *task, const struct tensor *tensor,
-		   struct weights *weights, struct error *error)
+		   const struct packer *packer, const void **packed, struct error *error)
 {
 	int status;
 
 	enter(task->packs);
-	status = find_pack(task, tensor, weights, error);
+	status = find_pack(task, tensor, packer, packed, error);
 	lock_release(&task->packs->lock);
 	return status;
 }

@@ -16,6 +16,24 @@ struct block {
 	int64_t columns, width, depth;
 };
 
+struct matrix matrix_of_conv(const struct node *node, const struct sweep *sweep)
+{
+	const int64_t groups = attr_int(node, "group"), taps = sweep_taps(sweep);
+	const int64_t columns = sweep->output_channels / groups,
+		      depth = sweep->input_channels / groups;
+	const bool transposed = node->op == OP_CONV_TRANSPOSE;
+
+	return (struct matrix){
+		.groups = groups,
+		.columns = columns,
+		.depth = depth,
+		.taps = taps,
+		.group_step = columns * depth * taps,
+		.column_step = transposed ? taps : depth * taps,
+		.depth_step = transposed ? columns * taps : taps,
+	};
+}
+
 void matrix_choose_panel(struct matrix *matrix, const struct f32_kernels *kernels)
 {
 	int64_t columns = max64(matrix->columns, 1), blocks;
@@ -128,18 +146,6 @@ void matrix_pack(const struct f32_kernels *kernels, const struct matrix *matrix,
 	}
 }
 
-int weights_prepare(struct cpu_task *task, int input, struct weights *weights, struct error *error)
-{
-	const struct tensor *tensor = task->node->inputs[input];
-	const struct matrix *matrix = &weights->matrix;
-
-	if (!tensor->data || !tensor->blob || !task->packs) {
-		weights->scratch = scratch_reserve(task, matrix_offset(matrix, matrix->groups, 0));
-		return 0;
-	}
-	return pack_cache_get(task, tensor, weights, error);
-}
-
 struct packing {
 	const struct f32_kernels *kernels;
 	const struct matrix *matrix;
@@ -155,8 +161,8 @@ static void pack_range(const void *context, int worker, int64_t begin, int64_t e
 	matrix_pack(job->kernels, job->matrix, job->source, job->packed, begin, end);
 }
 
-void matrix_pack_all(const struct cpu_task *task, struct thread_pool *pool,
-		     const struct matrix *matrix, const float *source, float *packed)
+static void pack_floats(const struct cpu_task *task, struct thread_pool *pool,
+			const struct matrix *matrix, const void *source, void *packed)
 {
 	parallel_shares(task, &(struct cpu_call){ .pool = pool },
 			matrix->groups * matrix_panels(matrix),
@@ -164,13 +170,26 @@ void matrix_pack_all(const struct cpu_task *task, struct thread_pool *pool,
 			&(struct packing){ f32_kernels(task->simd), matrix, source, packed });
 }
 
+int weights_prepare(struct cpu_task *task, int input, struct weights *weights, struct error *error)
+{
+	const struct tensor *tensor = task->node->inputs[input];
+	const struct matrix *matrix = &weights->matrix;
+	const int64_t floats = matrix_offset(matrix, matrix->groups, 0);
+	const struct packer packer = { *matrix, size_product(floats, sizeof(float)), pack_floats };
+
+	if (tensor->data && tensor->blob && task->packs)
+		return pack_cache_get(task, tensor, &packer, &weights->packed, error);
+	weights->scratch = scratch_reserve(task, floats);
+	return 0;
+}
+
 const float *weights_get(const struct cpu_task *task, const struct cpu_call *call, int input,
 			 const struct weights *weights)
 {
 	if (weights->packed)
 		return weights->packed;
-	matrix_pack_all(task, call->pool, &weights->matrix, call->inputs[input],
-			scratch_at(call, weights->scratch));
+	pack_floats(task, call->pool, &weights->matrix, call->inputs[input],
+		    scratch_at(call, weights->scratch));
 	return scratch_at(call, weights->scratch);
 }
 

@@ -3,7 +3,7 @@
 #ifndef LIBACCEL_CPU_TUNED_WEIGHTS_H
 #define LIBACCEL_CPU_TUNED_WEIGHTS_H
 
-#include "libaccel/cpu/tuned/tuned.h"
+#include "libaccel/cpu/tuned/sweep.h"
 
 /*
  * Weights as they come, with adjacent taps, and how to pack them. Each group's columns are cut
@@ -18,10 +18,20 @@ struct matrix {
 
 struct weights {
 	struct matrix matrix;
-	const float *packed; /* NULL unless constant */
+	const void *packed; /* NULL unless constant */
 	size_t scratch;
 };
 
+/* One way to pack a constant. */
+struct packer {
+	struct matrix matrix;
+	int64_t bytes;
+	void (*pack)(const struct cpu_task *task, struct thread_pool *pool,
+		     const struct matrix *matrix, const void *source, void *packed);
+};
+
+/* All but the panels. */
+struct matrix matrix_of_conv(const struct node *node, const struct sweep *sweep);
 /* Sets `panel`, `lanes` and `depth_block` for the gemm kernel. */
 void matrix_choose_panel(struct matrix *matrix, const struct f32_kernels *kernels);
 
@@ -47,16 +57,13 @@ static inline int64_t matrix_offset(const struct matrix *matrix, int64_t group, 
 /* Packs panels [begin, end), counted through all groups. */
 void matrix_pack(const struct f32_kernels *kernels, const struct matrix *matrix,
 		 const float *source, float *packed, int64_t begin, int64_t end);
-/* Packs all of them, on the pool's threads. */
-void matrix_pack_all(const struct cpu_task *task, struct thread_pool *pool,
-		     const struct matrix *matrix, const float *source, float *packed);
 /* Multiplies `rows` rows by one group of a packed matrix of one tap, on the calling thread. */
 void matrix_multiply(const struct f32_kernels *kernels, const struct matrix *matrix,
 		     const float *packed, int64_t group, const float *input, int64_t input_step,
 		     float *output, int64_t output_step, int64_t rows);
-/* Sets weights->packed to the constant as weights->matrix, packing it unless the cache has it. */
+/* Packs the constant, unless the task's cache has it in that form. */
 int pack_cache_get(const struct cpu_task *task, const struct tensor *tensor,
-		   struct weights *weights, struct error *error);
+		   const struct packer *packer, const void **packed, struct error *error);
 
 /* For weights->matrix, which the caller has filled, and that input of the node. */
 int weights_prepare(struct cpu_task *task, int input, struct weights *weights, struct error *error);
