@@ -138,6 +138,7 @@ static void scale_weights(float *weights, const struct layer *layer, const struc
 		for (int64_t c = 0; c < per_group; c++, weights += layer->inner) {
 			float scale = (float)maps[row / layer->outer * per_group + c].scale;
 
+#pragma omp simd
 			for (int64_t i = 0; i < layer->inner; i++)
 				weights[i] *= scale;
 		}

@@ -39,14 +39,23 @@
 	LOOP(name##_double, double, double, expression)
 #define SIGNED_LOOP(name, expression) LOOP(name##_signed, int64_t, int64_t, expression)
 #define UNSIGNED_LOOP(name, expression) LOOP(name##_unsigned, uint64_t, uint64_t, expression)
+/* Indices, masks and pixels come in these types, so they are not widened for the usual functions.
+ */
+#define NARROW_LOOPS(name, int32_type, expression)             \
+	LOOP(name##_int32, int32_type, int32_type, expression) \
+	LOOP(name##_uint8, uint8_t, uint8_t, expression)
 #define WRAPPING_LOOPS(name, expression) \
-	REAL_LOOPS(name, expression) UNSIGNED_LOOP(name, expression)
-#define LOGIC_LOOPS(name, operator)       \
-	UNSIGNED_LOOP(name, a operator b) \
+	REAL_LOOPS(name, expression)     \
+	UNSIGNED_LOOP(name, expression) NARROW_LOOPS(name, uint32_t, expression)
+#define LOGIC_LOOPS(name, operator)                \
+	UNSIGNED_LOOP(name, a operator b)          \
+	NARROW_LOOPS(name, uint32_t, a operator b) \
 	LOOP(name##_bool, uint8_t, uint8_t, (a != 0) operator(b != 0))
 #define COMPARISON_LOOPS(name, operator)                    \
 	LOOP(name##_float, float, uint8_t, a operator b)    \
 	LOOP(name##_double, double, uint8_t, a operator b)  \
+	LOOP(name##_int32, int32_t, uint8_t, a operator b)  \
+	LOOP(name##_uint8, uint8_t, uint8_t, a operator b)  \
 	LOOP(name##_signed, int64_t, uint8_t, a operator b) \
 	LOOP(name##_unsigned, uint64_t, uint8_t, a operator b)
 
@@ -101,9 +110,11 @@ UNSIGNED_LOOP(divide, b ? a / b : 0)
 REAL_LOOPS(max, a > b || isnan(a) ? a : b)
 SIGNED_LOOP(max, max64(a, b))
 UNSIGNED_LOOP(max, a > b ? a : b)
+NARROW_LOOPS(max, int32_t, a > b ? a : b)
 REAL_LOOPS(min, a < b || isnan(a) ? a : b)
 SIGNED_LOOP(min, min64(a, b))
 UNSIGNED_LOOP(min, a < b ? a : b)
+NARROW_LOOPS(min, int32_t, a < b ? a : b)
 REAL_LOOPS(prelu, a < 0 ? a * b : a)
 SIGNED_LOOP(prelu, a < 0 ? (int64_t)((uint64_t)a * b) : a)
 LOOP(any_power_float, float, float, powf(a, b))
@@ -144,20 +155,26 @@ enum loop_kind {
 	LOOP_DOUBLE,
 	LOOP_SIGNED,
 	LOOP_UNSIGNED,
+	LOOP_INT32,
+	LOOP_UINT8,
 	LOOP_BOOL,
 	LOOP_KIND_COUNT
 };
 
+static const enum dtype kind_types[] = { DTYPE_FLOAT32, DTYPE_FLOAT64, DTYPE_INT64, DTYPE_UINT64,
+					 DTYPE_INT32,	DTYPE_UINT8,   DTYPE_BOOL };
+
 #define REALS(name) name##_float, name##_double
-#define ALL(name) REALS(name), name##_signed, name##_unsigned
-#define WRAPPING(name) REALS(name), name##_unsigned, name##_unsigned
-#define LOGIC(name) NULL, NULL, name##_unsigned, name##_unsigned, name##_bool
+#define NARROW(name) name##_int32, name##_uint8
+#define ALL(name) REALS(name), name##_signed, name##_unsigned, NARROW(name)
+#define WRAPPING(name) REALS(name), name##_unsigned, name##_unsigned, NARROW(name)
+#define LOGIC(name) NULL, NULL, name##_unsigned, name##_unsigned, NARROW(name), name##_bool
 
 static void (*const loops[BINARY_FUNCTION_COUNT][LOOP_KIND_COUNT])(const struct walk_row *) = {
 	[BINARY_ADD] = { WRAPPING(add) },
 	[BINARY_SUBTRACT] = { WRAPPING(subtract) },
 	[BINARY_MULTIPLY] = { WRAPPING(multiply) },
-	[BINARY_DIVIDE] = { ALL(divide) },
+	[BINARY_DIVIDE] = { REALS(divide), divide_signed, divide_unsigned },
 	[BINARY_MAX] = { ALL(max) },
 	[BINARY_MIN] = { ALL(min) },
 	[BINARY_PRELU] = { REALS(prelu), prelu_signed },
@@ -182,15 +199,14 @@ static enum loop_kind choose_kind(enum binary_function function, enum dtype a, e
 		return a == DTYPE_FLOAT64 ? LOOP_DOUBLE : LOOP_FLOAT;
 	if (dtype_is_float(b))
 		return LOOP_DOUBLE;
-	if (a == DTYPE_BOOL && loops[function][LOOP_BOOL])
-		return LOOP_BOOL;
+	for (enum loop_kind kind = LOOP_INT32; kind < LOOP_KIND_COUNT; kind++)
+		if (a == kind_types[kind] && loops[function][kind])
+			return kind;
 	return a == DTYPE_UINT64 ? LOOP_UNSIGNED : LOOP_SIGNED;
 }
 
 bool binary_init(struct binary *binary, enum binary_function function, enum dtype a, enum dtype b)
 {
-	static const enum dtype kind_types[] = { DTYPE_FLOAT32, DTYPE_FLOAT64, DTYPE_INT64,
-						 DTYPE_UINT64, DTYPE_BOOL };
 	enum loop_kind kind = choose_kind(function, a, b);
 	bool compares = function >= BINARY_EQUAL;
 	enum dtype wide = kind_types[kind];

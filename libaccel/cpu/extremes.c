@@ -158,6 +158,7 @@ static int run_hardmax(const struct cpu_task *task, const struct cpu_call *call,
 const struct cpu_op cpu_hardmax = { .prepare = prepare_hardmax, .run = run_hardmax };
 
 struct top_k_job {
+	const struct f32_kernels *kernels;
 	enum dtype dtype;
 	struct axis_split from, to;
 	uint64_t flip;
@@ -178,6 +179,9 @@ static void offer_line(const struct top_k_job *job, const void *input, struct ra
 		if (screens && ranking->count == ranking->capacity) {
 			float worst = floats[ranking->entries[0].index * step];
 
+			if (step == 1)
+				i += (int64_t)job->kernels->skip_less(floats + i, size - 1 - i,
+								      worst);
 			while (i < size - 1 && floats[i * step] <= worst)
 				i++;
 		}
@@ -220,6 +224,7 @@ static int run_top_k(const struct cpu_task *task, const struct cpu_call *call, s
 {
 	const struct node *node = task->node;
 	struct top_k_job job = {
+		.kernels = f32_kernels(task->simd),
 		.dtype = node->inputs[0]->dtype,
 		.from = split_at_axis(&node->inputs[0]->shape, node_axis(node)),
 		.to = split_at_axis(&node->outputs[0]->shape, node_axis(node)),

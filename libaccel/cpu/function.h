@@ -6,18 +6,26 @@
 #include "libaccel/cpu/cpu.h"
 #include "libaccel/kernels/f32/f32.h"
 
+/* A change of sign, which wraps around, and then a clamp. */
+struct whole_function {
+	enum {
+		WHOLE_SAME,
+		WHOLE_NEGATED,
+		WHOLE_MAGNITUDE
+	} sign;
+	int64_t low, high;
+};
+
 /* The ways to compute a function. One is enough, and a type that none of them suits is refused. */
 struct cpu_function {
 	/* For float32, as a SIMD kernel, which can also be fused into the node before. */
 	const struct f32_activation *simd;
 	struct f32_activation (*simd_for)(const struct node *node);
-	/* For float32, where there is no such kernel. */
-	float (*single)(float x);
 	/* For float64 and, if there is no SIMD kernel, for every type that is left. */
 	double (*plain)(double x);
 	void (*plain_for)(const struct node *node, double *values, int64_t count);
 	/* For the integers that int64_t holds. */
-	int64_t (*whole)(int64_t x);
+	const struct whole_function *whole;
 	/* The result is then clamped to inputs 1 and 2, where the node has them. */
 	bool clamps;
 };

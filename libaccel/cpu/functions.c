@@ -11,13 +11,9 @@
 				     .aliasing = CPU_IN_PLACE,    \
 				     .function = &(const struct cpu_function){ __VA_ARGS__ } }
 #define SIMD(...) .simd = (&(const struct f32_activation){ .function = __VA_ARGS__ })
+#define WHOLE(...) .whole = (&(const struct whole_function){ __VA_ARGS__ })
 
 static double same(double x)
-{
-	return x;
-}
-
-static int64_t same_whole(int64_t x)
 {
 	return x;
 }
@@ -27,34 +23,14 @@ static double negate(double x)
 	return -x;
 }
 
-static int64_t negate_whole(int64_t x)
-{
-	return (int64_t)(0 - (uint64_t)x);
-}
-
-static int64_t abs_whole(int64_t x)
-{
-	return x < 0 ? negate_whole(x) : x;
-}
-
 static double sign(double x)
 {
 	return x > 0 ? 1 : x < 0 ? -1 : x;
 }
 
-static int64_t sign_whole(int64_t x)
-{
-	return clamp64(x, -1, 1);
-}
-
 static double relu(double x)
 {
 	return x < 0 ? 0 : x;
-}
-
-static int64_t relu_whole(int64_t x)
-{
-	return max64(x, 0);
 }
 
 static double reciprocal(double x)
@@ -139,13 +115,14 @@ static struct f32_activation gelu(const struct node *node)
 	return (struct f32_activation){ .function = approximate ? F32_GELU_TANH : F32_GELU };
 }
 
-FUNCTION(cpu_abs, SIMD(F32_ABS), .plain = fabs, .whole = abs_whole);
+FUNCTION(cpu_abs, SIMD(F32_ABS), .plain = fabs, WHOLE(WHOLE_MAGNITUDE, INT64_MIN, INT64_MAX));
 FUNCTION(cpu_neg, SIMD(F32_LINEAR, .alpha = -1, .beta = -0.0F), .plain = negate,
-	 .whole = negate_whole);
-FUNCTION(cpu_relu, SIMD(F32_CLAMP, .beta = INFINITY), .plain = relu, .whole = relu_whole);
+	 WHOLE(WHOLE_NEGATED, INT64_MIN, INT64_MAX));
+FUNCTION(cpu_relu, SIMD(F32_CLAMP, .beta = INFINITY), .plain = relu,
+	 WHOLE(WHOLE_SAME, 0, INT64_MAX));
 FUNCTION(cpu_clip, SIMD(F32_CLAMP, .alpha = -INFINITY, .beta = INFINITY), .plain = same,
-	 .whole = same_whole, .clamps = true);
-FUNCTION(cpu_sign, .plain = sign, .whole = sign_whole);
+	 WHOLE(WHOLE_SAME, INT64_MIN, INT64_MAX), .clamps = true);
+FUNCTION(cpu_sign, SIMD(F32_SIGN), .plain = sign, WHOLE(WHOLE_SAME, -1, 1));
 FUNCTION(cpu_floor, SIMD(F32_FLOOR), .plain = floor);
 FUNCTION(cpu_ceil, SIMD(F32_CEIL), .plain = ceil);
 FUNCTION(cpu_round, SIMD(F32_ROUND), .plain = nearbyint);
@@ -167,8 +144,8 @@ FUNCTION(cpu_selu, .simd_for = selu);
 FUNCTION(cpu_hard_sigmoid, .simd_for = hard_sigmoid);
 FUNCTION(cpu_swish, .simd_for = swish);
 FUNCTION(cpu_gelu, .simd_for = gelu);
-FUNCTION(cpu_sin, .single = sinf, .plain = sin);
-FUNCTION(cpu_cos, .single = cosf, .plain = cos);
+FUNCTION(cpu_sin, SIMD(F32_SIN), .plain = sin);
+FUNCTION(cpu_cos, SIMD(F32_COS), .plain = cos);
 FUNCTION(cpu_tan, .plain = tan);
 FUNCTION(cpu_asin, .plain = asin);
 FUNCTION(cpu_acos, .plain = acos);

@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* The operators that read a channels-first image at computed positions. */
 #include <math.h>
+#include <string.h>
 
 #include "compiler/graph/geometry.h"
 #include "libaccel/cpu/sampler.h"
 #include "libaccel/cpu/task.h"
 #include "libaccel/cpu/walk.h"
+#include "libaccel/kernels/f32/f32.h"
 
 #define MAX_TAPS (MAX_AXIS_TAPS * MAX_AXIS_TAPS * MAX_AXIS_TAPS)
+/* Points are located a batch at a time, and each plane is then read for all of them. */
+#define BATCH_TAPS 2048
 
 /* The elements of a plane that make up one sample. */
 struct taps {
@@ -44,18 +48,10 @@ static void add_axis(struct taps *taps, const struct sampler *sampler, float pos
 	taps->count *= count;
 }
 
-static float weighted_sum(const struct taps *taps, const float *plane)
-{
-	float sum = 0;
-
-	for (int i = 0; i < taps->count; i++)
-		sum += taps->weights[i] * plane[taps->offsets[i]];
-	return sum;
-}
-
 struct sample_job {
 	const struct node *node;
 	const struct cpu_call *call;
+	const struct f32_kernels *kernels;
 	struct sampler sampler;
 	int64_t channels, plane, points; /* of the input, and in a plane of the output */
 };
@@ -72,31 +68,61 @@ static struct sample_job start_job(const struct node *node, const struct cpu_cal
 							    input->rank) };
 }
 
-static void sample_points(void *context, size_t first, size_t count)
+static void locate_points(const struct sample_job *job, const float *coordinates,
+			  const struct f32_samples *samples)
 {
-	const struct sample_job *job = context;
 	const struct shape *shape = &job->node->inputs[0]->shape;
-	int rank = shape->rank - 2;
+	const struct sampler *sampler = &job->sampler;
+	const int rank = shape->rank - 2;
 	struct taps taps;
 
-	for (int64_t point = (int64_t)first; point < (int64_t)(first + count); point++) {
-		const float *coordinates = (const float *)job->call->inputs[1] + point * rank;
-		int64_t planes = point / job->points * job->channels;
-		const float *input = (const float *)job->call->inputs[0] + planes * job->plane;
-		float *output =
-			(float *)job->call->outputs[0] + planes * job->points + point % job->points;
+	if (rank == 2 && sampler->mode == RESIZE_LINEAR && sampler->padding != GRID_REFLECTION &&
+	    job->plane < 1 << 22) {
+		const struct f32_grid grid = { (float)shape->dims[3], (float)shape->dims[2],
+					       sampler->align_corners,
+					       sampler->padding == GRID_BORDER };
 
+		job->kernels->locate_bilinear(&grid, coordinates, samples);
+		return;
+	}
+	memset(samples->offsets, 0, BATCH_TAPS * sizeof(int32_t));
+	memset(samples->weights, 0, BATCH_TAPS * sizeof(float));
+	for (size_t point = 0; point < samples->count; point++, coordinates += rank) {
 		start_taps(&taps);
 		for (int axis = 0; axis < rank; axis++) {
 			int64_t size = shape->dims[2 + axis];
 
-			add_axis(&taps, &job->sampler,
-				 grid_position(&job->sampler, coordinates[rank - 1 - axis], size),
-				 size);
+			add_axis(&taps, sampler,
+				 grid_position(sampler, coordinates[rank - 1 - axis], size), size);
 		}
-		for (int64_t channel = 0; channel < job->channels; channel++)
-			output[channel * job->points] =
-				weighted_sum(&taps, input + channel * job->plane);
+		for (int i = 0; i < taps.count; i++) {
+			samples->offsets[i * samples->tap_step + point] = (int32_t)taps.offsets[i];
+			samples->weights[i * samples->tap_step + point] = taps.weights[i];
+		}
+	}
+}
+
+static void sample_points(void *context, size_t first, size_t count)
+{
+	const struct sample_job *job = context;
+	const int rank = job->node->inputs[0]->shape.rank - 2;
+	const size_t taps = (size_t)1 << (job->sampler.mode * rank);
+	const int64_t end = (int64_t)(first + count);
+	int32_t offsets[BATCH_TAPS];
+	float weights[BATCH_TAPS];
+	struct f32_samples samples = { offsets, weights, 0, taps, BATCH_TAPS / taps };
+
+	for (int64_t point = (int64_t)first; point < end; point += (int64_t)samples.count) {
+		const int64_t planes = point / job->points * job->channels,
+			      at = point % job->points;
+
+		samples.count =
+			min64(min64(end - point, job->points - at), (int64_t)samples.tap_step);
+		locate_points(job, (const float *)job->call->inputs[1] + point * rank, &samples);
+		for (int64_t i = planes; i < planes + job->channels; i++)
+			job->kernels->sample(&samples,
+					     (const float *)job->call->inputs[0] + i * job->plane,
+					     (float *)job->call->outputs[0] + i * job->points + at);
 	}
 }
 
@@ -105,6 +131,13 @@ static int run_grid_sample(const struct cpu_task *task, const struct cpu_call *c
 {
 	struct sample_job job = start_job(task->node, call);
 
+	if (job.plane > INT32_MAX)
+		return node_unsupported(task->node, error, "an image has 2^31 pixels or more");
+	if (!job.plane) {
+		memset(call->outputs[0], 0, tensor_bytes(task->node->outputs[0]));
+		return 0;
+	}
+	job.kernels = f32_kernels(task->simd);
 	TRY(grid_resolve(task->node, &job.sampler.mode, &job.sampler.padding, error));
 	job.sampler.align_corners = attr_int(task->node, "align_corners");
 	parallel_range(call->pool, task->node->outputs[0]->shape.dims[0] * job.points,

@@ -11,6 +11,7 @@ enum box_format {
 };
 
 struct suppression {
+	const struct f32_kernels *kernels;
 	int64_t images, classes, boxes;
 	const float *coordinates, *scores;
 	enum box_format format;
@@ -20,6 +21,7 @@ struct suppression {
 	int64_t max_candidates, max_kept; /* of each class */
 	struct ranked *ranked;		  /* room for the scores of one image */
 	accel_box *kept_boxes;
+	float *fields;
 	int64_t *kept, count; /* indices into `scores` */
 };
 
@@ -43,15 +45,26 @@ static void suppress_class(struct suppression *job, int64_t image, int64_t label
 {
 	int64_t first = (image * job->classes + label) * job->boxes;
 	struct ranking ranking = { job->ranked, job->max_candidates, 0 };
-	struct suppressor suppressor = { .kept = job->kept_boxes,
-					 .max_overlap = job->max_overlap,
-					 .border = job->border,
-					 .across_labels = true,
-					 .as_paddle = job->format == BOX_ORDERED_CORNERS };
+	struct suppressor suppressor = {
+		.kept = job->kept_boxes,
+		.max_overlap = job->max_overlap,
+		.border = job->border,
+		.across_labels = true,
+		.as_paddle = job->format == BOX_ORDERED_CORNERS,
+		.kernels = job->kernels,
+		/* Allowances hold only while the overlap stays the same. */
+		.fields = job->decay < 1 ? NULL : job->fields,
+		.capacity = job->boxes
+	};
+	const float *scores = job->scores + first;
 
-	for (int64_t box = 0; box < job->boxes; box++)
-		if (!job->has_min_score || job->scores[first + box] > job->min_score)
-			ranking_offer(&ranking, real_key(job->scores[first + box]), box);
+	for (int64_t box = 0; box < job->boxes; box++) {
+		if (job->has_min_score)
+			box += (int64_t)job->kernels->skip_less(scores + box, job->boxes - 1 - box,
+								job->min_score);
+		if (!job->has_min_score || scores[box] > job->min_score)
+			ranking_offer(&ranking, real_key(scores[box]), box);
+	}
 	ranking_sort(&ranking);
 	for (int64_t i = 0; i < ranking.count && suppressor.count < job->max_kept; i++) {
 		if (!suppressor_offer(&suppressor, read_box(job, image, ranking.entries[i].index)))
@@ -68,14 +81,16 @@ static int prepare_suppression(struct cpu_task *task, struct error *error)
 
 	task->scratch_bytes =
 		dims[1] * dims[2] * (sizeof(struct ranked) + dims[0] * sizeof(int64_t)) +
-		dims[2] * sizeof(accel_box);
+		dims[2] * (sizeof(accel_box) + F32_BOX_FIELDS * sizeof(float));
 	return prepare_float32(task, error);
 }
 
-static struct suppression start_suppression(const struct node *node, const struct cpu_call *call)
+static struct suppression start_suppression(const struct cpu_task *task,
+					    const struct cpu_call *call)
 {
-	const int64_t *dims = node->inputs[1]->shape.dims;
-	struct suppression job = { .images = dims[0],
+	const int64_t *dims = task->node->inputs[1]->shape.dims;
+	struct suppression job = { .kernels = f32_kernels(task->simd),
+				   .images = dims[0],
 				   .classes = dims[1],
 				   .boxes = dims[2],
 				   .coordinates = call->inputs[0],
@@ -87,13 +102,14 @@ static struct suppression start_suppression(const struct node *node, const struc
 
 	job.kept = (int64_t *)(job.ranked + dims[1] * dims[2]);
 	job.kept_boxes = (accel_box *)(job.kept + dims[0] * dims[1] * dims[2]);
+	job.fields = (float *)(job.kept_boxes + dims[2]);
 	return job;
 }
 
 static int run_non_max_suppression(const struct cpu_task *task, const struct cpu_call *call,
 				   struct error *error)
 {
-	struct suppression job = start_suppression(task->node, call);
+	struct suppression job = start_suppression(task, call);
 	int64_t *triples;
 
 	job.format =
@@ -163,7 +179,7 @@ static int run_multiclass_nms(const struct cpu_task *task, const struct cpu_call
 			      struct error *error)
 {
 	const struct node *node = task->node;
-	struct suppression job = start_suppression(node, call);
+	struct suppression job = start_suppression(task, call);
 	int64_t background = attr_int(node, "background_label");
 	int32_t *counts = call_output(task, call, 2);
 

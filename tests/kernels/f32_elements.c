@@ -31,11 +31,11 @@ static struct rows any_rows(struct trial *trial, int most_rows, float range)
 
 static void test_unary(struct trial *trial)
 {
-	static const float ranges[] = { 1e-3F, 1, 8, 85, 1e7F };
+	static const float ranges[] = { 1e-3F, 1, 8, 85, 3e4F, 1e7F };
 	const struct f32_activation activation = { trial->index % F32_FUNCTION_COUNT, 0.25F, 0.5F,
 						   2 };
 	const enum f32_function function = activation.function;
-	const struct rows data = any_rows(trial, 4, ranges[trial->index / F32_FUNCTION_COUNT % 5]);
+	const struct rows data = any_rows(trial, 4, ranges[trial->index / F32_FUNCTION_COUNT % 6]);
 	const size_t width = data.width - pick(trial, 0, 1);
 	/* These keep their relative accuracy near 0. */
 	const bool relative = function == F32_EXP || function == F32_TANH || function == F32_ERF ||
@@ -253,8 +253,83 @@ static void test_quantise(struct trial *trial)
 	expect_close(trial, data.expected, data.output, data.count, 0, 0);
 }
 
+static void test_skip_less(struct trial *trial)
+{
+	const struct rows data = any_rows(trial, 2, 1);
+	const float limit = trial->index % 4 ? 0.95F : data.input[data.count - 1];
+	size_t expected = 0, found;
+
+	data.input[pick(trial, 0, (int)data.count - 1)] = trial->index % 3 ? 0 : NAN;
+	while (expected < data.count && data.input[expected] < limit)
+		expected++;
+	found = data.kernels->skip_less(data.input, data.count, limit);
+	expect_same(trial, &expected, &found, sizeof(found));
+}
+
+/* Whole numbers, so that all is exact. */
+static void test_skip_boxes(struct trial *trial)
+{
+	const size_t count = pick(trial, 1, 70);
+	float *fields = guarded(trial, F32_BOX_FIELDS * count * sizeof(float));
+	const float box[] = { 20, 30, 28, 40, 6 };
+	size_t expected = count, found;
+
+	for (size_t i = count; i--;) {
+		float shared = 1, *allowance = fields + 4 * count + i;
+
+		for (int axis = 0; axis < 2; axis++) {
+			float *low = fields + axis * count + i, *high = low + 2 * count;
+
+			*low = (float)pick(trial, 0, 50);
+			*high = *low + (float)pick(trial, 0, 15);
+			shared *= fmaxf(fminf(*high, box[2 + axis]) - fmaxf(*low, box[axis]), 0);
+		}
+		*allowance = pick(trial, 0, 100) ? (float)pick(trial, 0, 20) : NAN;
+		expected = shared < *allowance + box[4] ? expected : i;
+	}
+	found = f32_kernels(trial->level)->skip_boxes(fields, count, count, box);
+	expect_same(trial, &expected, &found, sizeof(found));
+}
+
+/* How much a pixel counts for a coordinate, along one axis. */
+static double tent(const struct f32_grid *grid, double coordinate, double size, size_t pixel)
+{
+	double position = grid->align_corners ? (coordinate + 1) / 2 * (size - 1)
+					      : ((coordinate + 1) * size - 1) / 2;
+
+	position = grid->clamps ? reference_clamp(position, 0, size - 1) : position;
+	return fmax(1 - fabs(position - (double)pixel), 0);
+}
+
+static void test_sample(struct trial *trial)
+{
+	const size_t width = pick(trial, 1, 9), height = pick(trial, 1, 9);
+	const struct f32_grid grid = { (float)width, (float)height, trial->index & 1,
+				       trial->index & 2 };
+	const struct rows data = any_rows(trial, 1, 1);
+	const size_t step = (data.count + data.kernels->lanes - 1) & -data.kernels->lanes;
+	const struct f32_samples samples = { guarded(trial, 4 * step * sizeof(int32_t)),
+					     guarded(trial, 4 * step * sizeof(float)), data.count,
+					     4, step };
+	const float *plane = random_floats(trial, width * height, 1);
+	float *coordinates = random_floats(trial, 2 * data.count, 1.5F);
+
+	coordinates[0] *= 1e30F;
+	for (size_t i = 0; i < data.count; i++) {
+		data.expected[i] = 0;
+		for (size_t at = 0; at < width * height; at++)
+			data.expected[i] +=
+				plane[at] *
+				tent(&grid, coordinates[2 * i], grid.width, at % width) *
+				tent(&grid, coordinates[2 * i + 1], grid.height, at / width);
+	}
+	data.kernels->locate_bilinear(&grid, coordinates, &samples);
+	data.kernels->sample(&samples, plane, data.output);
+	expect_close(trial, data.expected, data.output, data.count, CLOSE, 0);
+}
+
 const struct kernel_test f32_element_tests[] = {
-	{ "f32 unary", test_unary, 20 * F32_FUNCTION_COUNT },
+	{ "f32 unary", test_unary, 24 * F32_FUNCTION_COUNT },
 	{ "f32 binary", test_binary, 210 },
 	{ "f32 affine", test_affine, 50 },
 	{ "f32 blend", test_blend, 50 },
@@ -264,5 +339,8 @@ const struct kernel_test f32_element_tests[] = {
 	{ "f32 moments", test_moments, 50 },
 	{ "f32 transpose", test_transpose, 100 },
 	{ "f32 quantise", test_quantise, 160 },
+	{ "f32 skip less", test_skip_less, 100 },
+	{ "f32 skip boxes", test_skip_boxes, 100 },
+	{ "f32 sample", test_sample, 80 },
 	{ 0 },
 };

@@ -58,6 +58,12 @@ static inline double reference_activation(const struct f32_activation *with, dou
 		return floor(x);
 	case F32_CEIL:
 		return ceil(x);
+	case F32_SIGN:
+		return x > 0 ? 1 : x < 0 ? -1 : x;
+	case F32_SIN:
+		return sin(x);
+	case F32_COS:
+		return cos(x);
 	default:
 		return x / (1 + fabs(x));
 	}

@@ -208,8 +208,44 @@ def lstm(cases):
     return cases.choose(*outputs)
 
 
+def attention(cases):
+    """As exporters spell it."""
+    lead = cases.pick(1, 3, cases.choose(0, 1, 2, 2, 2, 3))
+    queries, keys, size = cases.pick(1, 70), cases.pick(1, 70), cases.pick(1, 20)
+    rank = len(lead) + 2
+
+    def heads(tokens, flipped=False):
+        shape, order = [*lead, tokens, size], list(range(rank))
+        if lead and cases.pick(0, 2):
+            shape[-3:-1], order[-3:-1] = shape[-2:-4:-1], order[-2:-4:-1]
+        if flipped:
+            order[-2:] = order[:-3:-1]
+        return cases.node("Transpose", cases.fed(*shape), perm=order)
+
+    def scaled(x):
+        op = cases.choose("", "Mul", "Div")
+        return cases.node(op, x, np.float32(cases.choose(0.7, 1.5, -1))) if op else x
+
+    x = scaled(cases.node("MatMul", scaled(heads(queries)), scaled(heads(keys, flipped=True))))
+    if cases.pick(0, 1):
+        shape = [cases.choose(1, n, n) for n in (*lead, queries, keys)][cases.pick(0, rank - 1) :]
+        x = cases.node("Add", *cases.rng.permutation([x, cases.fed(*shape)]).tolist())
+    x = cases.node("MatMul", cases.node("Softmax", x, axis=-1), heads(keys))
+    if lead and cases.pick(0, 1):
+        return cases.node("Transpose", x, perm=[*range(rank - 3), rank - 2, rank - 3, rank - 1])
+    return x
+
+
+def grid_sample(cases):
+    batch, rank = cases.pick(1, 2), cases.choose(2, 2, 2, 3)
+    x = cases.fed(batch, cases.pick(1, 5), *cases.pick(2, 12, rank))
+    grid = cases.fed(batch, *cases.pick(1, 40 if rank == 2 else 8, rank), rank)
+    options = {"padding_mode": cases.choose("zeros", "border"), "align_corners": cases.pick(0, 1)}
+    return cases.node("GridSample", x, grid, **options)
+
+
 COUNTS = {conv: 80, wide_conv: 12, conv_transpose: 40, pool: 40, matmul: 30, gemm: 30}
-COUNTS |= {separable: 6}
+COUNTS |= {separable: 6, attention: 60, grid_sample: 20}
 COUNTS |= {depthwise: 30, arithmetic: 30, transpose: 20, resize: 30, norm: 30, lstm: 15}
 
 
@@ -223,3 +259,75 @@ def test_matches_onnxruntime(accel, rng, make):
     assert_snr(alone, accel.run(path, cases.feed, threads=3), np.inf)
     # A level that the CPU lacks gives way to its best.
     assert_snr(expected, accel.run(path, cases.feed, env={"ACCEL_SIMD": "avx2"}), 90)
+
+
+def stored(cases, dtype, *shape, fed=False):
+    limits = np.iinfo(dtype)
+    array = cases.rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+    if not fed:
+        return array
+    name = cases.input(f"x{len(cases.feed)}", shape, dtype)
+    cases.feed[name] = array
+    return name
+
+
+def integer_product(cases):
+    """With the pairs of types that ONNX Runtime computes exactly on every CPU."""
+    if cases.pick(0, 1):
+        dtype, (m, n) = cases.choose(np.uint8, np.int8), cases.pick(1, 200, 2)
+        k, batch = cases.choose(*cases.pick(1, 300, 9), 33000), cases.pick(1, 2, cases.pick(0, 1))
+        m, n = (m, n) if k < 1000 else (7, 20)
+        a = stored(cases, dtype, *batch, m, k, fed=True)
+        b = stored(cases, dtype, *cases.choose([], batch), k, n, fed=cases.pick(0, 1))
+        return cases.node("MatMulInteger", a, b, stored(cases, dtype), stored(cases, dtype))
+    (sizes, _, window), (groups, inputs, outputs) = cases.window(), cases.channels()
+    x = stored(cases, np.uint8, cases.pick(1, 2), groups * inputs, *sizes, fed=True)
+    weights = stored(cases, np.uint8, groups * outputs, inputs, *window["kernel_shape"])
+    zeros = stored(cases, np.uint8), stored(cases, np.uint8)
+    pads = cases.pick(0, 2, 2 * len(sizes))
+    return cases.node("ConvInteger", x, weights, *zeros, group=groups, pads=pads, **window)
+
+
+def suppression(cases):
+    """Crowded enough that many boxes are kept, and many are not."""
+    count = cases.pick(1, 400)
+    centres, sizes = (cases.rng.uniform(0, high, (1, count, 2)) for high in (100, 30))
+    boxes = cases.fed(1, count, 4)
+    cases.feed[boxes] = np.concatenate([centres, sizes], -1).astype(np.float32)
+    limits = np.int64([300]), np.float32([cases.choose(0, 0.1, 0.5)]), cases.floats(1)
+    scores = cases.fed(1, 2, count)
+    return cases.node("NonMaxSuppression", boxes, scores, *limits, center_point_box=1)
+
+
+def top_k(cases):
+    x, k = cases.node("Round", cases.fed(2, cases.pick(20, 900))), np.int64([cases.pick(1, 20)])
+    return cases.node_with_outputs("TopK", 2, x, k)[1]
+
+
+@pytest.mark.parametrize("make", [integer_product, suppression, top_k])
+def test_integers_match_onnxruntime(accel, rng, make):
+    cases = Cases(rng)
+    model = cases.model(*[make(cases) for _ in range(40)])
+    expected, path = run_onnxruntime(model, cases.feed), accel.save(model)
+    for level, threads in ("avx512vnni", 3), ("avx2", 1), ("scalar", 1):
+        actual = accel.run(path, cases.feed, threads=threads, env={"ACCEL_SIMD": level})
+        for ours, theirs in zip(actual, expected, strict=True):
+            np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int32, np.int64])
+def test_arithmetic_on_integers_matches_numpy(accel, rng, dtype):
+    cases, limits = Cases(rng), np.iinfo(dtype)
+    names = [stored(cases, dtype, 1500, fed=True) for _ in range(2)]
+    a, b = cases.feed.values()
+    a[:4], b[:4] = [limits.min, limits.max, 0, 1], [limits.min, limits.min, 0, 1]
+    binary = {"Add": a + b, "Sub": a - b, "Mul": a * b, "BitwiseXor": a ^ b}
+    binary |= {"Max": np.maximum(a, b), "Min": np.minimum(a, b), "Less": a < b, "Equal": a == b}
+    unary = {"Abs": abs(a), "Sign": np.sign(a)}
+    unary |= {"Neg": -a, "Relu": np.maximum(a, 0)} if limits.min else {}
+    results = {cases.node(op, *names): result for op, result in binary.items()}
+    results |= {cases.node(op, names[0]): result for op, result in unary.items()}
+    results[cases.node("Clip", names[0], dtype(3), dtype(90))] = a.clip(3, 90)
+    actual = accel.run(cases.model(*results), cases.feed)
+    for ours, expected in zip(actual, results.values(), strict=True):
+        np.testing.assert_array_equal(ours, expected, strict=True)

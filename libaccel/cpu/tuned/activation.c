@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Runs a function of one element, in the best way that it has for the node's type. */
-#include <string.h>
-
 #include "libaccel/cpu/convert.h"
 #include "libaccel/cpu/function.h"
 #include "libaccel/cpu/tuned/tuned.h"
@@ -70,18 +68,6 @@ static void apply_kernel(const void *context, int worker, int64_t begin, int64_t
 			(float *)job->call->outputs[0] + begin, 1, end - begin, 0);
 }
 
-static void apply_single(const void *context, int worker, int64_t begin, int64_t end)
-{
-	const struct unary_job *job = context;
-	float (*function)(float) = job->function->single;
-	const float *input = job->call->inputs[0];
-	float *output = job->call->outputs[0];
-
-	(void)worker;
-	for (int64_t i = begin; i < end; i++)
-		output[i] = function(input[i]);
-}
-
 static void apply_to_doubles(const struct unary_job *job, double *values, int64_t count)
 {
 	const struct cpu_function *function = job->function;
@@ -117,28 +103,58 @@ static void apply_plain(const void *context, int worker, int64_t begin, int64_t 
 	}
 }
 
+#define WHOLE_LOOP(type, unsigned_type)                                                           \
+	static void apply_to_##type(struct whole_function with, const type *in, type *out,        \
+				    int64_t count)                                                \
+	{                                                                                         \
+		const type low = (type)with.low, high = (type)with.high;                          \
+		const type always = with.sign == WHOLE_NEGATED ? -1 : 0;                          \
+		const type if_negative = with.sign == WHOLE_MAGNITUDE ? -1 : 0;                   \
+                                                                                                  \
+		_Pragma("omp simd") for (int64_t i = 0; i < count; i++)                           \
+		{                                                                                 \
+			const unsigned_type flip = always | (in[i] < 0 ? if_negative : 0);        \
+			const type x = (type)((in[i] ^ flip) - flip), raised = x < low ? low : x; \
+                                                                                                  \
+			out[i] = raised > high ? high : raised;                                   \
+		}                                                                                 \
+	}
+
+WHOLE_LOOP(int32_t, uint32_t)
+WHOLE_LOOP(int64_t, uint64_t)
+
 static void apply_whole(const void *context, int worker, int64_t begin, int64_t end)
 {
 	const struct unary_job *job = context;
 	const enum dtype dtype = job->task->node->inputs[0]->dtype;
-	const int64_t low = call_integer(job->task, job->call, 1, INT64_MIN);
-	const int64_t high = call_integer(job->task, job->call, 2, INT64_MAX);
-	const size_t size = dtype_size(dtype);
+	struct whole_function with = *job->function->whole;
+	union chunk chunk;
 
 	(void)worker;
-	for (int64_t i = begin; i < end; i++) {
-		int64_t x = element_as_int(dtype, job->call->inputs[0], i);
+	with.low = call_integer(job->task, job->call, 1, with.low);
+	with.high = call_integer(job->task, job->call, 2, with.high);
+	if (dtype == DTYPE_INT32) {
+		with.low = max64(with.low, INT32_MIN);
+		with.high = min64(with.high, INT32_MAX);
+		apply_to_int32_t(with, (const int32_t *)job->call->inputs[0] + begin,
+				 (int32_t *)job->call->outputs[0] + begin, end - begin);
+		return;
+	}
+	for (; begin < end; begin += CHUNK_ELEMENTS) {
+		const int64_t count = min64(end - begin, CHUNK_ELEMENTS);
+		const void *input = element_at(job->call->inputs[0], dtype, begin);
 
-		x = clamp64(job->function->whole(x), low, high);
-		/* Every host is little-endian, as the device is. */
-		memcpy((uint8_t *)job->call->outputs[0] + i * size, &x, size);
+		apply_to_int64_t(with, converted(&chunk, DTYPE_INT64, input, dtype, count),
+				 chunk.integers, count);
+		convert(element_at(job->call->outputs[0], dtype, begin), dtype, &chunk, DTYPE_INT64,
+			count);
 	}
 }
 
 static share_fn choose_loop(const struct cpu_function *function, enum dtype dtype, bool has_simd)
 {
-	if (dtype == DTYPE_FLOAT32 && (has_simd || function->single))
-		return has_simd ? apply_kernel : apply_single;
+	if (dtype == DTYPE_FLOAT32 && has_simd)
+		return apply_kernel;
 	if (!dtype_is_float(dtype) && function->whole)
 		return dtype == DTYPE_BOOL || dtype == DTYPE_UINT64 ? NULL : apply_whole;
 	if (has_simd && dtype != DTYPE_FLOAT64)

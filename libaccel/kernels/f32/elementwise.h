@@ -55,9 +55,14 @@ INLINE vec activate(enum f32_function function, struct f32_activation with, vec 
 	case F32_ROUND:
 		return vec_round(x);
 	case F32_FLOOR:
-		return vec_if_less(x, vec_round(x), vec_offset(vec_round(x), -1), vec_round(x));
+		return vec_floor(x);
 	case F32_CEIL:
 		return vec_if_less(vec_round(x), x, vec_offset(vec_round(x), 1), vec_round(x));
+	case F32_SIGN:
+		return vec_sign(x);
+	case F32_SIN:
+	case F32_COS:
+		return vec_sine(x, function == F32_COS);
 	default:
 		return vec_quick_div(x, vec_offset(vec_abs(x), 1));
 	}

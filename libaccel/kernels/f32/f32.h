@@ -15,6 +15,7 @@
 
 #define F32_MAX_PANEL 64 /* the widest panel of any level */
 #define F32_TAP_AXES 3
+#define F32_BOX_FIELDS 5
 
 enum f32_function {
 	F32_CLAMP, /* to [alpha, beta] */
@@ -40,6 +41,9 @@ enum f32_function {
 	F32_ROUND,
 	F32_FLOOR,
 	F32_CEIL,
+	F32_SIGN,
+	F32_SIN,
+	F32_COS,
 	F32_FUNCTION_COUNT
 };
 
@@ -158,6 +162,20 @@ struct f32_quant {
 	int32_t zero_point;
 };
 
+/* How GridSample's coordinates, from -1 to 1, lie on a plane of fewer than 2^22 pixels. */
+struct f32_grid {
+	float width, height;
+	bool align_corners;
+	bool clamps; /* or else all is 0 outside */
+};
+
+/* For each tap, the offsets and weights of `count` points, and valid ones up to a whole vector. */
+struct f32_samples {
+	int32_t *offsets;
+	float *weights;
+	size_t count, taps, tap_step;
+};
+
 struct f32_kernels {
 	size_t lanes, panel; /* floats in a vector, and in gemm's widest panel */
 	size_t tile_rows;    /* for that panel */
@@ -202,6 +220,19 @@ struct f32_kernels {
 			  size_t width);
 	void (*dequantise)(const struct f32_quant *quant, const void *input, float *output,
 			   size_t width);
+	/* The index of the first element that is not less than the limit, or `count`. */
+	size_t (*skip_less)(const float *input, size_t count, float limit);
+	/*
+	 * The same, for the area that a box shares with each of the others. Its fields are left,
+	 * top, right, bottom and an allowance, and the limit is the sum of the two allowances.
+	 */
+	size_t (*skip_boxes)(const float *fields, size_t field_step, size_t count,
+			     const float box[F32_BOX_FIELDS]);
+	/* Fills four taps from pairs of x and y. */
+	void (*locate_bilinear)(const struct f32_grid *grid, const float *coordinates,
+				const struct f32_samples *samples);
+	/* Each point's weighted sum. A tap with weight 0 counts for nothing, even on a NaN. */
+	void (*sample)(const struct f32_samples *samples, const float *plane, float *output);
 };
 
 extern const struct f32_kernels f32_kernels__scalar, f32_kernels__avx2, f32_kernels__avx512,

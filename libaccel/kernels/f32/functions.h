@@ -233,6 +233,60 @@ INLINE vec vec_round(vec x)
 	return vec_if_less(vec_abs(x), vec_splat(0x1p23F), vec_sub(vec_add(x, large), large), x);
 }
 
+INLINE vec vec_floor(vec x)
+{
+	const vec whole = vec_round(x);
+
+	return vec_if_less(x, whole, vec_offset(whole, -1), whole);
+}
+
+INLINE vec vec_sign(vec x)
+{
+	return vec_if_less(x, vec_splat(0), vec_splat(-1),
+			   vec_if_less(vec_splat(0), x, vec_splat(1), x));
+}
+
+/* Below this, the number of half turns multiplies each part of pi exactly. */
+#define SINE_REACH 25000
+
+/* Angles beyond that are rare, and left to the C library. */
+static __attribute__((noinline, unused)) void far_sines(const float *angles, float *results,
+							bool cosine)
+{
+	for (int i = 0; i < LANES; i++)
+		if (fabsf(angles[i]) >= SINE_REACH)
+			results[i] = cosine ? cosf(angles[i]) : sinf(angles[i]);
+}
+
+INLINE vec vec_sine(vec x, bool cosine)
+{
+	static const float pi[] = { 0x1.92p+1F, 0x1.fbp-11F, 0x1.51p-21F, 0x1.0b4612p-33F };
+	static const float taylor[] = { -1 / 39916800.0F, 1 / 362880.0F, -1 / 5040.0F, 1 / 120.0F,
+					-1 / 6.0F };
+	const vec rounded =
+		vec_offset(vec_axpy(x, (float)M_1_PI, vec_splat(cosine ? 0.5F : 0)), ROUNDER);
+	const vec turns = vec_offset(rounded, -ROUNDER), half = vec_scale(turns, 0.5F);
+	const vec odd = vec_abs(vec_sub(half, vec_offset(vec_offset(half, ROUNDER), -ROUNDER)));
+	vec rest = x, square, sum = vec_splat(1 / 6227020800.0F);
+	float angles[LANES], results[LANES];
+
+	UNROLL
+	for (int i = 0; i < 4; i++)
+		rest = vec_axpy(cosine ? vec_offset(turns, -0.5F) : turns, -pi[i], rest);
+	rest = vec_mul(rest, vec_axpy(odd, -4, vec_splat(1)));
+	square = vec_mul(rest, rest);
+	UNROLL
+	for (int i = 0; i < 5; i++)
+		sum = vec_horner(sum, square, taylor[i]);
+	sum = vec_clamp(vec_fma(vec_mul(sum, square), rest, rest), -1, 1);
+	if (vec_leading_less(vec_abs(x), vec_splat(SINE_REACH)) == LANES)
+		return sum;
+	vec_store(angles, x);
+	vec_store(results, sum);
+	far_sines(angles, results, cosine);
+	return vec_load(results);
+}
+
 INLINE vec vec_prelu(vec x, vec slope)
 {
 	return vec_if_less(x, vec_splat(0), vec_mul(x, slope), x);

@@ -8,6 +8,8 @@
 #include "libaccel/kernels/f32/elementwise.h"
 #include "libaccel/kernels/f32/gemm.h"
 #include "libaccel/kernels/f32/reduce.h"
+#include "libaccel/kernels/f32/sample.h"
+#include "libaccel/kernels/f32/search.h"
 #include "libaccel/kernels/f32/window.h"
 #include "libaccel/kernels/f32/winograd.h"
 
@@ -32,6 +34,10 @@ const struct f32_kernels KERNEL(kernels) = {
 	.transpose = KERNEL(transpose),
 	.quantise = KERNEL(quantise),
 	.dequantise = KERNEL(dequantise),
+	.skip_less = KERNEL(skip_less),
+	.skip_boxes = KERNEL(skip_boxes),
+	.locate_bilinear = KERNEL(locate_bilinear),
+	.sample = KERNEL(sample),
 };
 
 #endif

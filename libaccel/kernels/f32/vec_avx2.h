@@ -135,4 +135,20 @@ INLINE void vec_store_s16(int16_t *to, vec value)
 	_mm_storeu_si128((void *)to, narrow(value));
 }
 
+INLINE void vec_store_s32(int32_t *to, vec value)
+{
+	_mm256_storeu_si256((void *)to, _mm256_cvttps_epi32(value));
+}
+
+INLINE vec vec_gather(const float *from, const int32_t *offsets)
+{
+	return _mm256_i32gather_ps(from, _mm256_loadu_si256((const void *)offsets), sizeof(float));
+}
+
+INLINE size_t vec_leading_less(vec a, vec b)
+{
+	return (size_t)__builtin_ctz(
+		~(unsigned int)_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ)));
+}
+
 #endif

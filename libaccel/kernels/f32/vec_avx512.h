@@ -106,4 +106,19 @@ INLINE void vec_store_s16(int16_t *to, vec value)
 	_mm256_storeu_si256((void *)to, _mm512_cvtepi32_epi16(_mm512_cvttps_epi32(value)));
 }
 
+INLINE void vec_store_s32(int32_t *to, vec value)
+{
+	_mm512_storeu_si512(to, _mm512_cvttps_epi32(value));
+}
+
+INLINE vec vec_gather(const float *from, const int32_t *offsets)
+{
+	return _mm512_i32gather_ps(_mm512_loadu_si512(offsets), from, sizeof(float));
+}
+
+INLINE size_t vec_leading_less(vec a, vec b)
+{
+	return (size_t)__builtin_ctz(~(unsigned int)_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ));
+}
+
 #endif

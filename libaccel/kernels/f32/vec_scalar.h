@@ -174,4 +174,21 @@ INLINE void vec_store_s16(int16_t *to, vec value)
 	*to = (int16_t)value;
 }
 
+/* Takes whole numbers too. */
+INLINE void vec_store_s32(int32_t *to, vec value)
+{
+	*to = (int32_t)value;
+}
+
+INLINE vec vec_gather(const float *from, const int32_t *offsets)
+{
+	return from[*offsets];
+}
+
+/* The number of lanes, from the first on, in which a < b. */
+INLINE size_t vec_leading_less(vec a, vec b)
+{
+	return a < b;
+}
+
 #endif
