@@ -47,3 +47,20 @@ bench-fine-tuning: frameworks $(MODELS)/resnet18.onnx
 	@$(MAKE) $(PARALLEL) --silent $(COMMAND)
 	@ACCEL_BUILD=$(BUILD) $(FRAMEWORKS_VENV)/bin/python -m tests.bench.fine_tuning \
 		$(MODELS)/resnet18.onnx $(BENCH)
+
+# BENCH may have words that a case's name must contain.
+.PHONY: bench-operators
+bench-operators:
+	@$(SETUP) build test bench
+	@$(MAKE) $(PARALLEL) --silent $(COMMAND)
+	@ACCEL_BUILD=$(BUILD) $(PYTHON) -m tests.bench.operators $(BENCH)
+
+$(BUILD)/tests/pools: $(call objects,tests/bench/pools.c) $(INTERNAL_LIB)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) $^ $(LIB_LIBS) -lpthreadpool -o $@
+
+.PHONY: bench-pools
+bench-pools:
+	@$(SETUP) build bench
+	@$(MAKE) $(PARALLEL) --silent $(BUILD)/tests/pools
+	@$(BUILD)/tests/pools
