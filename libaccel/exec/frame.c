@@ -155,6 +155,23 @@ static void bind_storages(struct frame *frame, const struct run_state *run,
 	}
 }
 
+/* A target may be an input's memory. Only an optimiser can read that as it overwrites it. */
+static bool spoils_an_input(const struct frame *frame, const struct exec_storage *output,
+			    const void *target)
+{
+	const struct exec_plan *plan = frame->plan;
+	const bool updates = node_has(plan->steps.items[output->first_step].node, TRAIT_UPDATES);
+
+	vector_for_each(port, &plan->graph->inputs) {
+		const int index = plan->storage_of[port->tensor->id];
+
+		if (index != NO_STORAGE && frame->memory.items[index] == target &&
+		    plan->storages.items[index].last_step >= output->first_step + updates)
+			return true;
+	}
+	return false;
+}
+
 static void bind_targets(struct frame *frame, const struct output_target *targets)
 {
 	const struct exec_plan *plan = frame->plan;
@@ -164,7 +181,8 @@ static void bind_targets(struct frame *frame, const struct output_target *target
 
 		if (targets[i].data && index != NO_STORAGE &&
 		    plan->storages.items[index].kind == STORAGE_ARENA &&
-		    plan->storages.items[index].bytes <= targets[i].bytes)
+		    plan->storages.items[index].bytes <= targets[i].bytes &&
+		    !spoils_an_input(frame, &plan->storages.items[index], targets[i].data))
 			frame->memory.items[index] = targets[i].data;
 	}
 }

@@ -313,7 +313,8 @@ ACCEL_API accel_status accel_session_set_image(accel_session *session, const cha
 					       const accel_image *image, accel_error *error);
 /*
  * Optional: makes later runs write an output into the caller's memory, which must be large enough,
- * aligned for the elements, and apart from the inputs and other outputs. NULL undoes it.
+ * aligned for the elements, and apart from other outputs. NULL undoes it. It must be apart from the
+ * inputs too, or start where one does that is not also an output; a run then replaces that input.
  */
 ACCEL_API accel_status accel_session_set_output(accel_session *session, int index, void *data,
 						size_t bytes, accel_error *error);

@@ -3,8 +3,8 @@
 
 import ctypes
 import enum
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import onnx
@@ -73,10 +73,11 @@ class Library:
         dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.dtype)
         return np.frombuffer(data, dtype).reshape(tensor.shape.dims[: tensor.shape.rank])
 
-    def run(self, proto: onnx.ModelProto, inputs: Mapping[str, Array]) -> list[Array]:
+    @contextmanager
+    def session(self, proto: onnx.ModelProto, threads: int = 1) -> Iterator[ctypes.c_void_p]:
         """On the CPU, as the model is written."""
         model, session = ctypes.c_void_p(), ctypes.c_void_p()
-        options = ModelOptions(size=ctypes.sizeof(ModelOptions), device=b"cpu", threads=1)
+        options = ModelOptions(size=ctypes.sizeof(ModelOptions), device=b"cpu", threads=threads)
         source = proto.SerializeToString()
         with ExitStack() as stack:
             stack.callback(self.functions.accel_model_close, model)
@@ -84,11 +85,23 @@ class Library:
             size = ctypes.c_size_t(len(source))
             self.call("model_open_memory", source, size, ctypes.byref(options), ctypes.byref(model))
             self.call("session_create", model, ctypes.byref(session))
-            arrays = {name: np.asarray(value, order="C") for name, value in inputs.items()}
-            for name, array in arrays.items():
-                dtype = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
-                shape = Tensor.Shape(array.ndim, array.shape)
-                tensor = Tensor(dtype, shape, array.ctypes.data, array.nbytes)
-                self.call("session_set_input", session, name.encode(), ctypes.byref(tensor))
+            yield session
+
+    def set_inputs(self, session: ctypes.c_void_p, arrays: Mapping[str, Array]) -> None:
+        """They must be contiguous, and are read in place by every later run."""
+        for name, array in arrays.items():
+            dtype = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+            shape = Tensor.Shape(array.ndim, array.shape)
+            tensor = Tensor(dtype, shape, array.ctypes.data, array.nbytes)
+            self.call("session_set_input", session, name.encode(), ctypes.byref(tensor))
+
+    def set_output(self, session: ctypes.c_void_p, index: int, array: Array) -> None:
+        memory = ctypes.c_void_p(array.ctypes.data), ctypes.c_size_t(array.nbytes)
+        self.call("session_set_output", session, index, *memory)
+
+    def run(self, proto: onnx.ModelProto, inputs: Mapping[str, Array]) -> list[Array]:
+        arrays = {name: np.asarray(value, order="C") for name, value in inputs.items()}
+        with self.session(proto) as session:
+            self.set_inputs(session, arrays)
             self.call("session_run", session, NO_TIMEOUT)
             return [self.output(session, index) for index in range(len(proto.graph.output))]

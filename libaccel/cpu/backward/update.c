@@ -68,6 +68,4 @@ static int run_update(const struct cpu_task *task, const struct cpu_call *call, 
 	return 0;
 }
 
-const struct cpu_op cpu_update = { .prepare = prepare_update,
-				   .run = run_update,
-				   .aliasing = CPU_IN_PLACE };
+const struct cpu_op cpu_update = { .prepare = prepare_update, .run = run_update };
