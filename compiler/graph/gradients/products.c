@@ -24,6 +24,7 @@ static struct tensor *gemm_for(const struct backward *g, struct factor own, stru
 	const struct factor b = own.flipped ? flip(left) : right;
 	struct node *node = build_node(&g->b, OP_GEMM, TENSORS(a.matrix, b.matrix));
 
+	attr_set_int(g->b.graph, node, "backward", 1);
 	attr_set_int(g->b.graph, node, "transA", a.flipped);
 	return build_with_int(&g->b, node, "transB", b.flipped);
 }

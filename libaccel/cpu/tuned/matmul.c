@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Gemm and MatMul. */
+#include "libaccel/cpu/blas_product.h"
 #include "libaccel/cpu/tuned/product.h"
 #include "libaccel/cpu/walk.h"
 
@@ -10,14 +11,29 @@ struct matmul {
 	struct walk
 		batch; /* innermost first; steps count matrices: of the left, and of the right */
 	int64_t pairs;
-	size_t transposed; /* scratch for Gemm's transA */
-	bool scaled;	   /* Gemm's alpha, beta and C are more than a bias */
+	size_t transposed;		 /* scratch for Gemm's transA */
+	bool scaled;			 /* Gemm's alpha, beta and C are more than a bias */
+	const struct blas_product *blas; /* if set, nothing else is */
 };
 
 struct matmul_job {
 	const struct matmul *matmul;
 	struct operands operands;
 };
+
+static int begin_product(struct cpu_task *task, struct matmul **matmul, struct error *error)
+{
+	const struct blas_product *blas;
+
+	TRY(blas_product_plan(task, &blas, error));
+	if (!blas)
+		TRY(task_begin_float(task, sizeof(**matmul), error));
+	else if (!task_create_state(task, sizeof(**matmul)))
+		return fail_no_memory(error);
+	*matmul = task->state;
+	(*matmul)->blas = blas;
+	return 0;
+}
 
 static void plan(struct cpu_task *task, int64_t rows, int64_t depth, int64_t columns, bool flipped)
 {
@@ -49,8 +65,9 @@ static int prepare_matmul(struct cpu_task *task, struct error *error)
 	int64_t rows = a->rank > 1 ? a->dims[a->rank - 2] : 1, left = 1, right = 1;
 	struct matmul *matmul;
 
-	TRY(task_begin_float(task, sizeof(*matmul), error));
-	matmul = task->state;
+	TRY(begin_product(task, &matmul, error));
+	if (matmul->blas)
+		return 0;
 	matmul->pairs = 1;
 	for (int axis = 0; axis < max64(a->rank, b->rank) - 2; axis++) {
 		int64_t own = batch_size(a, axis), other = batch_size(b, axis);
@@ -123,8 +140,13 @@ static void multiply(const struct cpu_task *task, const struct cpu_call *call, c
 
 static int run_matmul(const struct cpu_task *task, const struct cpu_call *call, struct error *error)
 {
+	const struct matmul *matmul = task->state;
+
 	(void)error;
-	multiply(task, call, call->inputs[0]);
+	if (matmul->blas)
+		blas_product_run(matmul->blas, task, call);
+	else
+		multiply(task, call, call->inputs[0]);
 	return 0;
 }
 
@@ -144,8 +166,9 @@ static int prepare_gemm(struct cpu_task *task, struct error *error)
 	const int64_t depth = node->inputs[0]->shape.dims[!flip_a];
 	struct matmul *matmul;
 
-	TRY(task_begin_float(task, sizeof(*matmul), error));
-	matmul = task->state;
+	TRY(begin_product(task, &matmul, error));
+	if (matmul->blas)
+		return 0;
 	matmul->pairs = 1;
 	matmul->scaled = !gemm_is_plain(node);
 	if (flip_a)
@@ -181,7 +204,8 @@ static int run_gemm(const struct cpu_task *task, const struct cpu_call *call, st
 	const struct matmul *matmul = task->state;
 	const float *left = call->inputs[0];
 
-	(void)error;
+	if (matmul->blas)
+		return run_matmul(task, call, error);
 	if (attr_int(task->node, "transA") && shape_elements(&task->node->inputs[0]->shape)) {
 		float *transposed = scratch_at(call, matmul->transposed);
 
