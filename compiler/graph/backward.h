@@ -24,6 +24,7 @@ struct backward {
 	struct tensor **dxs;
 	struct tensor *spelled; /* output 0 again, from operators that have rules */
 	bool flat;		/* those that are left out are 0 */
+	bool corner;		/* the gradient jumps where an input crosses some value */
 	const char *refusal;	/* why this node has none, in words for the user */
 };
 

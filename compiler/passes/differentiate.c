@@ -15,10 +15,11 @@ struct tape {
 	struct builder b;
 	VECTOR(struct slot) slots; /* by tensor id */
 	struct arena arena;
+	bool corner_follows;
 	struct error *error;
 };
 
-static int walk_back(struct tape *tape, const struct node *stop, const struct node *last);
+static int walk_back(struct tape *tape, const struct node *stop, struct node *last);
 
 static struct slot *slot_of(const struct tape *tape, const struct tensor *tensor)
 {
@@ -110,6 +111,7 @@ static int apply_rule(struct tape *tape, struct backward *g)
 	g->y = node->outputs[0];
 	g->dy = g->dys[0];
 	op_info(node->op)->gradient(g);
+	tape->corner_follows |= g->corner;
 	TRY(extend(tape));
 	if (!g->spelled)
 		return collect(tape, g);
@@ -142,17 +144,21 @@ static int visit(struct tape *tape, const struct node *node)
 }
 
 /* From `last` back to the node after `stop`. */
-static int walk_back(struct tape *tape, const struct node *stop, const struct node *last)
+static int walk_back(struct tape *tape, const struct node *stop, struct node *last)
 {
-	for (const struct node *node = last; node != stop; node = node->prev)
+	for (struct node *node = last; node != stop; node = node->prev) {
+		/* An error that takes one value past a corner costs that value's whole gradient. */
+		if (tape->corner_follows && op_attr(node->op, "precise"))
+			attr_set_int(tape->b.graph, node, "precise", 1);
 		TRY(visit(tape, node));
+	}
 	return 0;
 }
 
 static int spell_out(struct tape *tape, struct node *node)
 {
 	struct builder own = tape->b;
-	const struct node *last = node->prev;
+	struct node *last = node->prev;
 	const struct tensor *y = node->inputs[0];
 
 	TRY(check_shapes(node, node->inputs, node->input_count, tape->error));

@@ -317,41 +317,7 @@ bool recognise_norm(struct pass *pass, struct node *node)
 	return false;
 }
 
-static bool is_made_between(const struct tensor *tensor, const struct tensor *earlier,
-			    const struct node *later)
-{
-	while (later && later != earlier->producer && later != tensor->producer)
-		later = later->prev;
-	return later && later != earlier->producer;
-}
-
-/* Both statistics of a batch norm in training come from one pass over its channels-last input. */
-static bool measure_batch_once(struct pass *pass, struct node *node)
-{
-	struct node *transpose = node->inputs[0]->producer, *statistics;
-	struct tensor *x = transpose->inputs[0];
-	/* Running averages read them before the norm does. */
-	struct builder b = { pass->graph, x->producer ? x->producer->next : pass->graph->first,
-			     node->name };
-	int perm[MAX_RANK], rank = node_permutation(transpose, perm);
-
-	if (!is_made_between(node->inputs[3], x, node) ||
-	    !is_made_between(node->inputs[4], x, node))
-		return false;
-	statistics =
-		build_node(&b, OP_BATCH_STATISTICS, TENSORS(build_transpose(&b, x, perm, rank)));
-	if (!build_more_outputs(&b, statistics, 2))
-		return false;
-	build_finish(&b, statistics);
-	for (int i = 0; i < 2; i++)
-		graph_replace_uses(pass->graph, node->inputs[3 + i], statistics->outputs[i]);
-	return true;
-}
-
-/*
- * A batch norm on its own statistics. Keras writes its other norms as one, of 1 x groups x rest
- * x 1.
- */
+/* Keras writes its norms as a batch norm, on its own statistics, of 1 x groups x rest x 1. */
 bool recognise_batch_norm_of_groups(struct pass *pass, struct node *node)
 {
 	struct builder b = builder_before(pass->graph, node);
@@ -379,7 +345,7 @@ bool recognise_batch_norm_of_groups(struct pass *pass, struct node *node)
 		return false;
 	result = build_norm(pass, &b, &norm, norm.x.tensor);
 	if (!result)
-		return measure_batch_once(pass, node);
+		return false;
 	result = build_transpose(&b, reshaped_like(pass, &b, result, grouped), perm, rank);
 	if (!only_repeats(node->inputs[1], 1))
 		result = build(&b, OP_MUL, result, node->inputs[1]);

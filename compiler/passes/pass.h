@@ -113,6 +113,8 @@ bool simplify_product(struct pass *pass, struct node *node);
 /* affine.c */
 bool affine_before_reshape(struct pass *pass, struct node *node);
 bool fold_affine(struct pass *pass, struct node *node);
+/* variable_norm.c */
+bool adopt_variable_affine(struct pass *pass, struct node *node);
 /* window.c */
 bool fold_pad(struct pass *pass, struct node *node);
 bool pad_maxima_with_zero(struct pass *pass, struct node *node);

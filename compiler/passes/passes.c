@@ -50,7 +50,8 @@ static const rule_fn laying_out[] = {
 static const rule_fn fusing[] = {
 	TIDYING,	fold_affine,	      affine_before_reshape, simplify_product,
 	fold_pad,	pad_maxima_with_zero, sum_to_mean,	     reduction_to_pool,
-	lift_transpose, transpose_to_reshape, hoist_invariants,	     NULL,
+	lift_transpose, transpose_to_reshape, hoist_invariants,	     adopt_variable_affine,
+	NULL,
 };
 
 static const rule_fn specialising[] = {

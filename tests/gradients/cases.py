@@ -268,3 +268,104 @@ for op, reduction in product(
             ignore_index=1,
         ),
     )
+
+
+# Whole blocks, which the passes rearrange before any rule sees them.
+def block(build):
+    case(build.__name__, build)
+
+
+def small(g, *shape):
+    return g.given(g.random(*shape) / np.sqrt(np.prod(shape[1:])))
+
+
+def normed_conv(g, x, inputs, outputs, side, **attributes):
+    weights = small(g, outputs, inputs, side, side)
+    x = g.Conv(x, weights, pads=[side // 2] * 4, **attributes)
+    inputs = x, g.x(outputs), g.x(outputs), *frozen(g)(outputs)
+    return g.node_with_outputs("BatchNormalization", 3, *inputs, training_mode=1)[0]
+
+
+@block
+def residual_block(g):
+    x = g.x(2, 5, 6, 6)
+    y = normed_conv(g, g.Relu(normed_conv(g, x, 5, 9, 3, strides=[2, 2])), 9, 9, 3)
+    return g.Relu(g.Add(y, normed_conv(g, x, 5, 9, 1, strides=[2, 2])))
+
+
+@block
+def inverted_residual(g):
+    x = g.x(2, 4, 6, 6)
+    y = g.Clip(normed_conv(g, x, 4, 12, 1), 0.0, 6.0)
+    y = g.HardSwish(normed_conv(g, y, 1, 12, 3, group=12))
+    y = g.Mul(y, g.HardSigmoid(g.Conv(g.GlobalAveragePool(y), small(g, 12, 12, 1, 1))))
+    return g.Add(x, normed_conv(g, y, 12, 4, 1))
+
+
+@block
+def vision_transformer(g):
+    x = g.Conv(g.x(2, 3, 4, 4), small(g, 8, 3, 2, 2), strides=[2, 2])
+    x = g.Transpose(g.Reshape(x, [2, 8, 4]), perm=[0, 2, 1])
+    x = g.Add(g.Concat(g.Expand(g.x(1, 1, 8), [2, 1, 8]), x, axis=1), g.x(5, 8))
+    heads = g.MatMul(g.LayerNormalization(x, g.between(0.5, 1, 8), g.x(8)), small(g, 8, 24))
+    heads = g.Transpose(g.Reshape(heads, [2, 5, 3, 2, 4]), perm=[2, 0, 3, 1, 4])
+    query, key, value = (g.Gather(heads, index) for index in range(3))
+    scores = g.Softmax(g.Mul(g.MatMul(query, g.Transpose(key, perm=[0, 1, 3, 2])), 0.5))
+    x = g.Add(x, g.Reshape(g.Transpose(g.MatMul(scores, value), perm=[0, 2, 1, 3]), [2, 5, 8]))
+    x = g.Mul(g.Mul(x, g.Add(g.Erf(g.Div(x, 2**0.5)), 1.0)), 0.5)
+    return g.Gather(x, 0, axis=1)
+
+
+@block
+def spelled_out_norm(g):
+    x = g.Sub(x := g.x(2, 3, 20), g.ReduceMean(x, [-1]))
+    x = g.Div(x, g.Sqrt(g.Add(g.ReduceMean(g.Mul(x, x), [-1]), 1e-5)))
+    return g.Add(g.Mul(x, g.x(20)), g.x(20))
+
+
+def dissimilarity(g, a, b):
+    """From SSIM, over windows of 3 x 3."""
+
+    def mean(x):
+        return g.AveragePool(g.Pad(x, [0, 0, 1, 1] * 2, mode="reflect"), kernel_shape=[3, 3])
+
+    def covariance(x, y):
+        return g.Sub(mean(g.Mul(x, y)), g.Mul(mean(x), mean(y)))
+
+    def likeness(product, constant):
+        squares = g.Add(g.Add(product(a, a), product(b, b)), constant)
+        return g.Div(g.Add(g.Mul(product(a, b), 2.0), constant), squares)
+
+    ssim = g.Mul(likeness(lambda x, y: g.Mul(mean(x), mean(y)), 1e-4), likeness(covariance, 9e-4))
+    return g.Clip(g.Div(g.Sub(1.0, ssim), 2.0), 0.0, 1.0)
+
+
+def roughness(g, disparity, image, axis):
+    def steps(x):
+        return g.Abs(g.Sub(g.Slice(x, [1], [99], [axis]), g.Slice(x, [0], [-1], [axis])))
+
+    return g.ReduceMean(g.Mul(steps(disparity), g.Exp(g.Neg(g.ReduceMean(steps(image), [1])))))
+
+
+@block
+def monodepth2_loss(g):
+    """Each neighbouring frame is warped by a depth map and a pose, and the better match counts."""
+    image = g.between(0, 1, 1, 3, 6, 8)
+    disparity = g.Resize(g.Sigmoid(g.x(1, 1, 3, 4)), "", scales(1, 1, 2, 2), mode="linear")
+    rays = np.stack([*np.meshgrid(np.linspace(-1, 1, 8), np.linspace(-1, 1, 6)), np.ones((6, 8))])
+    points = g.Div(rays.astype(g.dtype).reshape(3, 48), g.Reshape(g.Add(disparity, 0.1), [1, 48]))
+    errors = []
+    for _ in range(2):
+        seen = g.Add(
+            g.MatMul(g.given(np.eye(3) + g.random(3, 3) / 20), points), g.between(0, 0.2, 3, 1)
+        )
+        grid = g.Transpose(g.Div(g.Slice(seen, [0], [2]), g.Slice(seen, [2], [3])), perm=[1, 0])
+        frame = g.between(0, 1, 1, 3, 6, 8)
+        warped = g.GridSample(frame, g.Reshape(grid, [1, 6, 8, 2]), padding_mode="border")
+        distance = g.Mul(g.Abs(g.Sub(warped, image)), 0.15)
+        errors.append(
+            g.ReduceMean(g.Add(g.Mul(dissimilarity(g, warped, image), 0.85), distance), [1])
+        )
+    disparity = g.Div(disparity, g.ReduceMean(disparity, [2, 3]))
+    best = g.ReduceMean(g.ReduceMin(g.Concat(*errors, axis=1), [1]))
+    return g.Sum(best, *(roughness(g, disparity, image, axis) for axis in (2, 3)))

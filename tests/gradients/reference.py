@@ -7,7 +7,8 @@ import numpy as np
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
-from tests.support.reference import onnxruntime_session
+from tests.support.reference import run_onnxruntime
+from tools.models.builder import GraphBuilder
 
 erf = np.vectorize(math.erf)
 
@@ -42,11 +43,16 @@ class RMSNormalization(OpRun):
         return (unit_power(x, axis, epsilon) * scale,)
 
 
+class GridSample(OpRun):
+    def _run(self, x, grid, **attributes):
+        g = GraphBuilder(22)
+        inputs = g.input("x", x.shape, np.float64), g.input("grid", grid.shape, np.float64)
+        model = g.model(g.node("GridSample", *inputs, **attributes))
+        return tuple(run_onnxruntime(model, {"x": x, "grid": grid}))
+
+
 def in_float64(model):
     """The model's first output, as a function of its feed."""
-    if any(node.op_type == "GridSample" for node in model.graph.node):
-        runner = onnxruntime_session(model)
-    else:
-        exact = [Erf, Gelu, LayerNormalization, RMSNormalization]
-        runner = ReferenceEvaluator(model, new_ops=exact)
+    exact = [Erf, Gelu, GridSample, LayerNormalization, RMSNormalization]
+    runner = ReferenceEvaluator(model, new_ops=exact)
     return lambda feed: runner.run(None, feed)[0]

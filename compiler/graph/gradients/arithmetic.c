@@ -36,6 +36,7 @@ void gradient_div(struct backward *g)
 /* Equal inputs take half each. */
 void gradient_extreme(struct backward *g)
 {
+	g->corner = true;
 	for (int i = 0; i < 2; i++) {
 		struct tensor *tied = calc(g, OP_EQUAL, g->x, g->node->inputs[1]);
 		struct tensor *share = calc(g, OP_WHERE, tied, times(g, g->dy, 0.5), g->dy);
@@ -48,6 +49,7 @@ void gradient_prelu(struct backward *g)
 {
 	struct tensor *positive = calc(g, OP_GREATER, g->x, number(g, 0));
 
+	g->corner = true;
 	g->dxs[0] = calc(g, OP_WHERE, positive, g->dy, calc(g, OP_MUL, g->dy, g->node->inputs[1]));
 	g->dxs[1] = calc(g, OP_MUL, g->dy, calc(g, OP_MIN, g->x, number(g, 0)));
 }

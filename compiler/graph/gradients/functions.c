@@ -20,6 +20,12 @@ void gradient_by_input(struct backward *g)
 	use_kernel(g, g->x);
 }
 
+void gradient_by_cornered_input(struct backward *g)
+{
+	g->corner = true;
+	use_kernel(g, g->x);
+}
+
 void gradient_by_output(struct backward *g)
 {
 	use_kernel(g, g->y);
@@ -37,6 +43,7 @@ void gradient_cast(struct backward *g)
 
 void gradient_abs(struct backward *g)
 {
+	g->corner = true;
 	if (g->x->dtype == DTYPE_FLOAT32)
 		use_kernel(g, g->x);
 	else
@@ -45,6 +52,7 @@ void gradient_abs(struct backward *g)
 
 void gradient_relu(struct backward *g)
 {
+	g->corner = true;
 	if (g->x->dtype == DTYPE_FLOAT32)
 		use_kernel(g, g->y);
 	else
@@ -62,6 +70,7 @@ void gradient_clip(struct backward *g)
 {
 	struct tensor *above_low, *below_high, *inside;
 
+	g->corner = true;
 	if (g->x->dtype == DTYPE_FLOAT32 && input_is_known(g->node, 1) &&
 	    input_is_known(g->node, 2)) {
 		use_kernel(g, g->y);

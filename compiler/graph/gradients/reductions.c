@@ -43,6 +43,7 @@ void gradient_reduce_extreme(struct backward *g)
 	struct tensor *hits = build_cast(&g->b, calc(g, OP_EQUAL, g->x, kept.y), g->x->dtype);
 	struct tensor *share = calc(g, OP_DIV, kept.dy, build_sum_to(&g->b, hits, &kept.shape));
 
+	g->corner = true;
 	g->dxs[0] = calc(g, OP_MUL, hits, share);
 }
 

@@ -10,12 +10,12 @@ gradient_rule gradient_add, gradient_sub, gradient_mul, gradient_div, gradient_e
 	gradient_prelu, gradient_pow, gradient_where;
 
 /* functions.c */
-gradient_rule gradient_by_input, gradient_by_output, gradient_flat, gradient_cast, gradient_abs,
-	gradient_relu, gradient_clip, gradient_neg, gradient_exp, gradient_expm1, gradient_log,
-	gradient_log1p, gradient_sqrt, gradient_reciprocal, gradient_softplus, gradient_sin,
-	gradient_cos, gradient_tan, gradient_asin, gradient_acos, gradient_atan, gradient_sinh,
-	gradient_cosh, gradient_asinh, gradient_acosh, gradient_atanh, gradient_thresholded_relu,
-	gradient_shrink;
+gradient_rule gradient_by_input, gradient_by_cornered_input, gradient_by_output, gradient_flat,
+	gradient_cast, gradient_abs, gradient_relu, gradient_clip, gradient_neg, gradient_exp,
+	gradient_expm1, gradient_log, gradient_log1p, gradient_sqrt, gradient_reciprocal,
+	gradient_softplus, gradient_sin, gradient_cos, gradient_tan, gradient_asin, gradient_acos,
+	gradient_atan, gradient_sinh, gradient_cosh, gradient_asinh, gradient_acosh, gradient_atanh,
+	gradient_thresholded_relu, gradient_shrink;
 
 /* indexing.c */
 gradient_rule gradient_gather, gradient_gather_elements, gradient_gather_nd, gradient_scatter,

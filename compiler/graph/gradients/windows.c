@@ -62,6 +62,7 @@ void gradient_max_pool(struct backward *g)
 {
 	struct node *node = alike(g, OP_MAX_POOL_GRADIENT, TENSORS(g->x, g->y, g->dy));
 
+	g->corner = true;
 	g->dxs[0] = build_finish(&g->b, node);
 }
 

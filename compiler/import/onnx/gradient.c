@@ -104,7 +104,7 @@ static void repeat_node(struct graph *graph, const struct node *node, struct ten
 	copy = differs ? graph_add_node(graph, NULL, node->op, node->name, node->input_count,
 					node->output_count)
 		       : NULL;
-	if (!attr_copy_all(graph, copy, node))
+	if (!copy || !attr_copy_all(graph, copy, node))
 		return;
 	for (int i = 0; i < node->input_count; i++) {
 		struct tensor *input = node->inputs[i];
@@ -195,6 +195,5 @@ int onnx_import_gradient(struct scope *scope, const Onnx__NodeProto *proto)
 		error_prefix(scope->importer->error, "node '%s' (Gradient)", name);
 		return status;
 	}
-	scope->importer->differentiates = true;
 	return import_infer_since(scope->graph, previous, scope->importer->error);
 }

@@ -93,6 +93,7 @@ static bool list_differentiated(struct scope *scope, struct entry *entry, struct
 	const struct map none = { 0 };
 	bool ok = true;
 
+	scope->importer->differentiates |= onnx_is_gradient(entry->proto);
 	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++) {
 		struct name_list names =
 			onnx_gradient_names(scope->importer, entry->proto, attributes[i]);

@@ -156,15 +156,33 @@ static struct tensor *running_average(const struct builder *b, const struct node
 	return build(b, OP_ADD, old, build(b, OP_MUL, build(b, OP_SUB, latest, old), weight));
 }
 
+/* Passes know the spelled-out form from other norms, but one operator has a faster gradient. */
+static void measure_batch(const struct scope *scope, const struct builder *b, struct tensor *x,
+			  struct tensor *statistics[2])
+{
+	int perm[MAX_RANK];
+	struct node *node;
+
+	if (!scope->importer->differentiates || x->shape.rank < 2) {
+		build_batch_statistics(b, build_reshape(b, x, INTS(0, 0, -1)), 3, 1, &statistics[0],
+				       &statistics[1]);
+		return;
+	}
+	perm_channels_last(perm, x->shape.rank);
+	node = build_node(b, OP_BATCH_STATISTICS,
+			  TENSORS(build_transpose(b, x, perm, x->shape.rank)));
+	if (build_more_outputs(b, node, 2) && build_finish(b, node))
+		memcpy(statistics, node->outputs, 2 * sizeof(struct tensor *));
+}
+
 /* Training mode is also how exporters write the standardised weights of NFNet and BiT. */
 static void use_batch_statistics(struct scope *scope, struct node *node)
 {
 	struct builder b = builder_before(scope->graph, node);
-	struct tensor *x = node->inputs[0], *statistics[2];
+	struct tensor *x = node->inputs[0], *statistics[2] = { NULL };
 	struct node *norm;
 
-	build_batch_statistics(&b, build_reshape(&b, x, INTS(0, 0, -1)), 3, 1, &statistics[0],
-			       &statistics[1]);
+	measure_batch(scope, &b, x, statistics);
 	for (int i = 1; i < node->output_count; i++) {
 		struct tensor *value = statistics[(i - 1) % 2];
 

@@ -5,8 +5,7 @@
  */
 #include <string.h>
 
-#include "libaccel/cpu/backward/parts.h"
-#include "libaccel/cpu/tuned/sweep.h"
+#include "libaccel/cpu/backward/winograd_weights.h"
 
 /* A block's sums and its windows stay in the second-level cache. */
 #define BLOCK_COLUMNS 576
@@ -23,6 +22,7 @@ struct weight_gradient {
 	int64_t pitch;		  /* of the windows and of the sums */
 	int64_t window_floats, worker_floats;
 	bool depthwise;
+	struct winograd_weights winograd;
 	struct parts parts;
 	size_t scratch;
 };
@@ -76,6 +76,9 @@ static int prepare_weight_gradient(struct cpu_task *task, struct error *error)
 	forward.inputs = (struct tensor *[]){ node->inputs[0], node->outputs[0] };
 	forward.outputs = &node->inputs[1];
 	TRY(sweep_resolve(&forward, &plan->sweep, error));
+	plan->winograd = winograd_weights_plan(task, &plan->sweep);
+	if (plan->winograd.size)
+		return 0;
 	plan->groups = attr_int(node, "group");
 	plan->inputs = weights->dims[1];
 	plan->outputs = weights->dims[0] / plan->groups;
@@ -266,6 +269,10 @@ static int run_weight_gradient(const struct cpu_task *task, const struct cpu_cal
 	const struct weight_gradient *plan = task->state;
 
 	(void)error;
+	if (plan->winograd.size) {
+		winograd_weights_run(&plan->winograd, task, call);
+		return 0;
+	}
 	parallel_shares(task, call, plan->blocks * plan->parts.count,
 			size_product(1 + sweep_pixels(&plan->sweep) / 8, plan->parts.floats),
 			run_items, &(struct weight_job){ task, call });

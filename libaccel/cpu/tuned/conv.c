@@ -9,11 +9,32 @@ struct conv {
 	bool depthwise;
 };
 
+/* With stride 1, a transposed window is a plain one on reversed taps, which has faster forms. */
+static bool reverse_window(struct sweep *sweep, const struct matrix *matrix)
+{
+	struct sweep plain = *sweep;
+
+	if (!sweep->transposed)
+		return false;
+	plain.transposed = false;
+	for (struct window_axis *axis = plain.axes; axis < plain.axes + SWEEP_AXES; axis++) {
+		axis->pad_begin = (axis->taps - 1) * axis->dilation - axis->pad_begin;
+		axis->pad_end = (axis->taps - 1) * axis->dilation - axis->pad_end;
+		if (axis->stride != 1 || axis->pad_begin < 0 || axis->pad_end < 0)
+			return false;
+	}
+	if (!winograd_suits(&plain, matrix->groups) && matrix->columns * matrix->depth > 1)
+		return false;
+	*sweep = plain;
+	return true;
+}
+
 static int prepare_conv(struct cpu_task *task, struct error *error)
 {
 	struct product *product;
 	struct matrix *matrix;
 	struct conv *conv;
+	bool reversed;
 
 	TRY(task_begin_float(task, sizeof(*conv), error));
 	conv = task->state;
@@ -21,6 +42,7 @@ static int prepare_conv(struct cpu_task *task, struct error *error)
 	matrix = &product->weights.matrix;
 	TRY(sweep_resolve(task->node, &product->sweep, error));
 	*matrix = matrix_of_conv(task->node, &product->sweep);
+	reversed = reverse_window(&product->sweep, matrix);
 	product_plan(product, task, task->threads);
 	conv->depthwise =
 		matrix->columns == 1 && matrix->depth == 1 && !node_input(task->node, FUSED_ADDEND);
@@ -28,6 +50,7 @@ static int prepare_conv(struct cpu_task *task, struct error *error)
 		*matrix = depthwise_matrix(&product->sweep);
 	else
 		TRY(winograd_plan(&conv->winograd, product, task, error));
+	matrix->reversed = reversed;
 	return weights_prepare(task, 1, &product->weights, error);
 }
 
@@ -62,11 +85,15 @@ static int run_conv(const struct cpu_task *task, const struct cpu_call *call, st
 static bool may_use_winograd(const struct node *node, int axis)
 {
 	struct error ignored;
+	struct matrix matrix;
 	struct sweep sweep;
 
 	(void)axis;
-	return sweep_resolve(node, &sweep, &ignored) ||
-	       winograd_suits(&sweep, attr_int(node, "group"));
+	if (sweep_resolve(node, &sweep, &ignored))
+		return true;
+	matrix = matrix_of_conv(node, &sweep);
+	reverse_window(&sweep, &matrix);
+	return winograd_suits(&sweep, matrix.groups);
 }
 
 const struct cpu_op cpu_conv = { .prepare = prepare_conv,

@@ -70,6 +70,21 @@ static void pack_columns(const struct f32_kernels *kernels, const struct matrix 
 	}
 }
 
+static void reverse_taps(float *packed, int64_t taps, int64_t floats)
+{
+	for (int64_t tap = 0; tap < taps / 2; tap++) {
+		float *early = packed + tap * floats, *late = packed + (taps - 1 - tap) * floats;
+
+#pragma omp simd
+		for (int64_t i = 0; i < floats; i++) {
+			const float kept = early[i];
+
+			early[i] = late[i];
+			late[i] = kept;
+		}
+	}
+}
+
 static void pack_block(const struct f32_kernels *kernels, const struct matrix *matrix,
 		       const struct block *block)
 {
@@ -94,6 +109,8 @@ static void pack_block(const struct f32_kernels *kernels, const struct matrix *m
 	} else {
 		pack_columns(kernels, matrix, block);
 	}
+	if (matrix->reversed)
+		reverse_taps(block->packed, matrix->taps, block->depth * block->width);
 }
 
 static void pack_taps(const struct f32_kernels *kernels, const struct matrix *matrix,

@@ -14,6 +14,7 @@ struct matrix {
 	int64_t group_step, column_step, depth_step;
 	int64_t panel, lanes, depth_block;
 	int64_t winograd; /* the tile size, or 0 */
+	int64_t reversed; /* whether the last tap is packed first */
 };
 
 struct weights {

@@ -74,14 +74,14 @@ bool winograd_suits(const struct sweep *sweep, int64_t groups)
 	return true;
 }
 
-static int64_t choose_size(const struct product *product)
+static int64_t choose_size(const struct product *product, int64_t largest)
 {
 	int64_t best = 0;
 
 	if (!winograd_suits(&product->sweep, product->weights.matrix.groups))
 		return 0;
 	/* A larger size takes more memory, so it has to win clearly. */
-	for (int64_t size = 2; size <= 4; size += 2) {
+	for (int64_t size = 2; size <= largest; size += 2) {
 		if (cost_of(product, size) < 0.85 * cost_of(product, best))
 			best = size;
 	}
@@ -127,7 +127,8 @@ int winograd_plan(struct winograd *winograd, struct product *product, struct cpu
 		  struct error *error)
 {
 	struct matrix *matrix = &product->weights.matrix;
-	const int64_t size = choose_size(product), points = (size + 2) * (size + 2);
+	const int64_t size = choose_size(product, attr_int(task->node, "precise") ? 2 : 4);
+	const int64_t points = (size + 2) * (size + 2);
 	const int64_t threads = max64(task->threads, 1), panels = matrix_panels(matrix);
 	int64_t tiles;
 

@@ -40,6 +40,10 @@ struct f32_update {
 
 struct backward_kernels {
 	void (*outer)(const struct f32_outer *outer);
+	/* The transposes of winograd_output(), and of winograd_weights() into taps[9][count]. */
+	void (*winograd_dy)(const struct f32_tile *tile, const float *image, float *points);
+	void (*winograd_taps)(int size, const float *points, size_t point_step, float *taps,
+			      size_t count);
 	/* `width` floats of each pixel. Without an input it writes zeroes. */
 	void (*copy)(const float *input, float *output, const struct f32_walk *walk, size_t width);
 	/* Adds a * b, or `a` alone, of each pixel to the sums. `a` walks as input, `b` as output.

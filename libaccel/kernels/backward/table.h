@@ -7,9 +7,12 @@
 #include "libaccel/kernels/backward/norms.h"
 #include "libaccel/kernels/backward/outer.h"
 #include "libaccel/kernels/backward/window.h"
+#include "libaccel/kernels/backward/winograd.h"
 
 const struct backward_kernels KERNEL(backward) = {
 	.outer = KERNEL(outer),
+	.winograd_dy = KERNEL(winograd_dy),
+	.winograd_taps = KERNEL(winograd_taps),
 	.copy = KERNEL(copy),
 	.column_sums = KERNEL(column_sums),
 	.max_pool = KERNEL(max_pool_back),
