@@ -276,4 +276,4 @@ def test_debian_packages(tmp_path):
 
 def test_python_wheel(tmp_path):
     make("wheel")
-    check_python_package(max((BUILD / "wheel").glob("*.whl")), tmp_path)
+    check_python_package(*(BUILD / "wheel").glob("*.whl"), tmp_path)

@@ -44,7 +44,7 @@ def installed(tmp_path_factory):
     make("deb", "wheel", "DEB_BUILD_OPTIONS=noautodbgsym")
     for name in "libaccel0", "gstreamer1.0-accel":
         run("dpkg-deb", "--extract", *(BUILD / "deb").glob(f"{name}_*.deb"), root)
-    wheel = max((BUILD / "wheel").glob("*.whl"))
+    (wheel,) = (BUILD / "wheel").glob("*.whl")
     run(PYTHON, "-m", "pip", "install", "--no-deps", "--target", root / "site", wheel)
     (plugins,) = root.glob("usr/lib/*/gstreamer-1.0")
     return {

@@ -58,6 +58,7 @@ deb:
 
 wheel:
 	@$(SETUP) build wheel
+	rm -rf $(BUILD)/wheel
 	ACCEL_BUILD=$(BUILD) $(PYTHON) -m pip wheel --quiet --no-deps --no-build-isolation \
 		--wheel-dir $(BUILD)/wheel .
 
