@@ -11,6 +11,8 @@ struct model_notes {
 	const char *metadata;	   /* of the task, as a compiled model stores it; else "" */
 	const char *properties;	   /* as accel_model_properties() gives them, or NULL */
 	const char *preprocessing; /* JSON, as training stores it; else NULL */
+	/* In place of `metadata` if the caller names a task, or NULL. Alone, it could mislead. */
+	const char *metadata_with_task;
 };
 
 /* The model that a folder stands for. Its path is allocated from `arena`. */

@@ -100,14 +100,21 @@ static int finish_import(const accel_model_options *options, struct model_file *
 	return 0;
 }
 
-static void adopt_notes(const struct model_notes *notes, const accel_model_options *options,
-			struct model_file *file)
+static int adopt_notes(const struct model_notes *notes, const accel_model_options *options,
+		       struct model_file *file, struct error *error)
 {
+	const char *metadata = notes->metadata;
+	accel_recipe given;
+
+	TRY(api_read_struct(&given, sizeof(given), options->recipe, "accel_recipe", error));
+	if (given.task && notes->metadata_with_task)
+		metadata = notes->metadata_with_task;
 	memcpy(file->preprocessing.mean, notes->mean, sizeof(notes->mean));
 	memcpy(file->preprocessing.std, notes->std, sizeof(notes->std));
 	file->properties = notes->properties;
 	/* It describes the model's own outputs. */
-	file->metadata = options->output_count ? "" : notes->metadata;
+	file->metadata = options->output_count ? "" : metadata;
+	return 0;
 }
 
 static int load_blob(const char *path, struct blob *blob, const accel_model_options *options,
@@ -119,7 +126,7 @@ static int load_blob(const char *path, struct blob *blob, const accel_model_opti
 		return read_compiled(blob, options, file, error);
 	TRY(import_file(blob, path, &file->graph, error));
 	TRY(import_notes(blob, &notes, &file->arena, error));
-	adopt_notes(&notes, options, file);
+	TRY(adopt_notes(&notes, options, file, error));
 	TRY(finish_import(options, file, error));
 	return notes.preprocessing ? preprocessing_restore(file, notes.preprocessing, error) : 0;
 }

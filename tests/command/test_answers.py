@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: MIT
 """Boxes, text and pictures from a model's outputs."""
 
+import json
+
 import numpy as np
 import onnx
+import pytest
 from PIL import Image
 
 from tests.support.graphs import constant_model, with_config
@@ -82,6 +85,39 @@ def test_yolo_boxes_are_mapped_to_the_image(accel, tmp_path):
     assert " ".join(line.split()) == "80.0% class 1 (44, 22) to (84, 42)"
 
 
+def with_metadata(model, **entries):
+    onnx.helper.set_model_props(model, entries)
+    return model
+
+
+@pytest.mark.parametrize("name", ["cat", "it's", "\"a\" 'b'", "a\\", "}, 2: 字"])
+def test_names_in_the_metadata_serve_a_named_task(accel, name):
+    Image.new("RGB", (64, 64)).save(accel.folder / "a.png")
+    output = np.zeros((1, 6, 4), np.float32)  # with two labels, a line of text has this shape too
+    output[0, :, 3] = [32, 32, 20, 10, 0.1, 0.8]
+    model = with_metadata(constant_model(output), names=str({0: "dog", 1: name}))
+    assert "outputs" in json.loads(accel("run", model, "a.png", "--json").stdout)
+    compiled = accel.compile(model, None, "--boxes=yolov8", target="cpu")
+    assert json.loads(accel("run", compiled, "a.png", "--json").stdout)["boxes"][0]["label"] == name
+
+
+@pytest.mark.parametrize(
+    "names", ["{", "{0", "{0:", "{0: 'a", "{0: 'a\\", "{0: 'a'", "{1: 'a', 0: 'b'}", "['a', 'b']"]
+)
+def test_odd_names_are_passed_over(accel, names):
+    Image.new("RGB", (64, 64)).save(accel.folder / "a.png")
+    model = with_metadata(constant_model(np.float32([[0.75, 0.25]])), names=names)
+    assert "class 0" in accel("run", model, "a.png", "--task=classes").stdout
+
+
+def test_characters_in_the_metadata(accel, identity):
+    x = np.eye(5, dtype=np.float32)[np.newaxis, [1, 2, 0, 2, 4, 3]]
+    model = with_metadata(onnx.load(identity(x.shape)), character="a\r\nl\né\n")
+    assert accel("run", model, *accel.input_options({"x": x})).stdout == "  all é\n"
+    (accel.folder / "others").write_text("x\ny\nz\n")
+    assert "xyy z" in accel("run", model, *accel.input_options({"x": x}), "--labels=others").stdout
+
+
 def test_detector_with_the_wrong_options(accel, tmp_path):
     Image.new("RGB", (64, 64)).save(tmp_path / "a.png")
     (tmp_path / "labels").write_text("background\ncat\ndog\n")
@@ -119,6 +155,12 @@ def test_class_map_in_either_layout(accel, identity, rng):
             for label, colour in zip(classes.flat, picture.reshape(-1, 3), strict=True)
         }
         assert len(pairs) == len({pair[1:] for pair in pairs}) == 4
+
+
+def test_channels_are_not_passed_off_as_classes(accel, identity, rng):
+    x = rng.random((1, 4, 12, 16), np.float32)
+    legend = accel("run", identity(x.shape), *accel.input_options({"x": x}), "--draw=a.png").stderr
+    assert "%  channel 3" in legend and "%  class" not in legend
 
 
 def test_depth_map_grows_lighter(accel, identity):

@@ -22,7 +22,7 @@ enum view {
 static const char *const view_names[] = {
 	[VIEW_LEVELS] = "its values, lighter where they are larger",
 	[VIEW_COLOURS] = "red, green and blue; if they are classes, give --labels",
-	[VIEW_STRONGEST] = "the largest of its channels, which may or may not be classes:",
+	[VIEW_STRONGEST] = "the largest of its channels; if they are classes, give --labels",
 	[VIEW_CLASSES] = "a class map:",
 };
 
@@ -108,7 +108,7 @@ static void draw_classes(struct image *picture, const struct map *map)
 	}
 }
 
-static void note_legend(const struct map *map, const struct network *network)
+static void note_legend(const struct map *map, enum view view, const struct network *network)
 {
 	size_t pixels = map->height * map->width, counts[LEGEND_CLASSES] = { 0 };
 
@@ -120,6 +120,7 @@ static void note_legend(const struct map *map, const struct network *network)
 	}
 	for (int line = 0; line < LEGEND_LINES; line++) {
 		struct colour colour = { 0 };
+		struct name name;
 		int best = 0;
 
 		for (int label = 1; label < LEGEND_CLASSES; label++)
@@ -128,8 +129,12 @@ static void note_legend(const struct map *map, const struct network *network)
 			break;
 		if (best)
 			colour = class_colour(best);
+		if (view == VIEW_CLASSES)
+			name = class_name(network, best);
+		else
+			snprintf(name.text, sizeof(name.text), "channel %d", best);
 		note("  #%02x%02x%02x %5.1f%%  %s", colour.rgb[0], colour.rgb[1], colour.rgb[2],
-		     100.0 * (double)counts[best] / (double)pixels, class_name(network, best).text);
+		     100.0 * (double)counts[best] / (double)pixels, name.text);
 		counts[best] = 0;
 	}
 }
@@ -183,7 +188,7 @@ accel_status draw_map(const struct outcome *outcome, struct image *picture, acce
 		draw_levels(picture, &map);
 	} else {
 		draw_classes(picture, &map);
-		note_legend(&map, outcome->network);
+		note_legend(&map, view, outcome->network);
 	}
 
 	/* Otherwise the map covers more or less than the photo. */

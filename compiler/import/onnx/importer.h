@@ -3,7 +3,10 @@
 #ifndef COMPILER_IMPORT_ONNX_IMPORTER_H
 #define COMPILER_IMPORT_ONNX_IMPORTER_H
 
+#include <cjson/cJSON.h>
+
 #include "compiler/graph/build.h"
+#include "compiler/import/formats.h"
 #include "compiler/import/import.h"
 #include "onnx.pb-c.h"
 
@@ -102,6 +105,14 @@ int onnx_external_data(struct importer *importer, const Onnx__TensorProto *proto
 		       const uint8_t **bytes, size_t *size);
 int onnx_sparse_constant(struct scope *scope, const Onnx__SparseTensorProto *proto,
 			 const char *name, struct tensor **tensor);
+
+/* labels.c */
+int onnx_read_labels(struct importer *importer, struct model_notes *notes, struct arena *arena);
+
+/* properties.c. NULL when memory runs out. */
+const char *onnx_print_json(const cJSON *json, struct arena *arena);
+/* The value of a key in the metadata. Also NULL if there is none. */
+char *onnx_copy_entry(const Onnx__ModelProto *model, const char *key, struct arena *arena);
 
 /* order.c */
 void names_release(struct names *names);

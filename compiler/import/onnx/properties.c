@@ -29,33 +29,39 @@ static bool add_properties(cJSON *json, const Onnx__ModelProto *model, struct ar
 	       add_text(json, "graph_description", model->graph->doc_string);
 }
 
-static const char *print_properties(const Onnx__ModelProto *model, struct arena *arena)
+const char *onnx_print_json(const cJSON *json, struct arena *arena)
 {
-	cJSON *json = cJSON_CreateObject();
-	char *text = add_properties(json, model, arena) ? cJSON_PrintUnformatted(json) : NULL;
+	char *text = cJSON_PrintUnformatted(json);
 	const char *copy = text ? arena_copy(arena, text, strlen(text) + 1, 1) : NULL;
 
 	cJSON_free(text);
-	cJSON_Delete(json);
 	return copy;
 }
 
-static const char *copy_entry(const Onnx__ModelProto *model, const char *key, const char *fallback,
-			      struct arena *arena)
+static const char *print_properties(const Onnx__ModelProto *model, struct arena *arena)
+{
+	cJSON *json = cJSON_CreateObject();
+	const char *text = add_properties(json, model, arena) ? onnx_print_json(json, arena) : NULL;
+
+	cJSON_Delete(json);
+	return text;
+}
+
+char *onnx_copy_entry(const Onnx__ModelProto *model, const char *key, struct arena *arena)
 {
 	for (size_t i = 0; i < model->n_metadata_props; i++)
 		if (strcmp(onnx_text(model->metadata_props[i]->key), key) == 0)
 			return arena_printf(arena, "%s",
 					    onnx_text(model->metadata_props[i]->value));
-	return fallback;
+	return NULL;
 }
 
 static int take_notes(const Onnx__ModelProto *model, struct model_notes *notes, struct arena *arena,
 		      struct error *error)
 {
 	notes->properties = print_properties(model, arena);
-	notes->metadata = copy_entry(model, ONNX_RECIPE_KEY, "", arena);
-	notes->preprocessing = copy_entry(model, ONNX_PREPROCESSING_KEY, NULL, arena);
+	notes->metadata = onnx_text(onnx_copy_entry(model, ONNX_RECIPE_KEY, arena));
+	notes->preprocessing = onnx_copy_entry(model, ONNX_PREPROCESSING_KEY, arena);
 	return notes->properties && !arena->failed ? 0 : fail_no_memory(error);
 }
 
@@ -69,6 +75,8 @@ int onnx_describe(const struct blob *file, struct model_notes *notes, struct are
 
 	if (!status)
 		status = take_notes(importer.model, notes, arena, error);
+	if (!status && !*notes->metadata)
+		status = onnx_read_labels(&importer, notes, arena);
 	arena_release(&importer.arena);
 	return status;
 }
