@@ -265,6 +265,26 @@ def test_predict_agrees_with_the_command(classifier, photo, mode, suffix, tmp_pa
         assert_same(model.predict(form, top=3).classes, printed)
 
 
+def test_pictures_calibrate_as_for_the_command(photo, tmp_path):
+    photo.save(tmp_path / "0.png")
+    photo.rotate(90).save(tmp_path / "1.png")
+    command("compile", MODEL, "-o", tmp_path / "theirs", "--calibrate", tmp_path, "--std=255")
+    libaccel.compile(MODEL, tmp_path / "ours", [photo, tmp_path / "1.png"], std=255)
+    ours, theirs = (libaccel.Model(tmp_path / name).predict(photo) for name in ("ours", "theirs"))
+    assert ours == theirs
+    with pytest.raises(TypeError, match="glob"):
+        libaccel.compile(MODEL, tmp_path / "ours", tmp_path)
+
+
+def test_labels_by_number_and_an_output_by_name():
+    for key in int, str:
+        labels = {key(number): "abcdefghij"[number] for number in reversed(range(10))}
+        model = libaccel.Model(MODEL, std=255, labels=labels, outputs="logits")
+        assert model.labels == list("abcdefghij")
+    with pytest.raises(ValueError, match="class 0"):
+        libaccel.Model(MODEL, std=255, labels={"cat": 0})
+
+
 def test_predict_takes_arrays(classifier, photo):
     model, pixels = libaccel.Model(classifier), np.asarray(photo)
     answer = model.predict(photo)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from ._library import CompileOptions, Pin, library, sized, take
 from ._model import Feed, Source, encode
-from ._options import Channels, is_compiled, open_network
+from ._options import Channels, Labels, is_compiled, open_network
 from ._samples import Sample, SampleServer
 
 
@@ -31,7 +31,7 @@ def compile(
     crop_fraction: float | None = None,
     max_side: int | None = None,
     size_multiple: int | None = None,
-    labels: Sequence[str] | None = None,
+    labels: Labels | None = None,
     boxes: str | None = None,
     task: str | None = None,
     threshold: float | None = None,
@@ -47,8 +47,8 @@ def compile(
 
     Each of the summary's warnings is also issued as a RuntimeWarning.
 
-    Each calibration sample is a feed as for run(), or the array of a model's only input. The
-    preprocessing is not applied to them: it is stored for programs that give the model images.
+    Each calibration sample is a picture's path or a Pillow image, which goes through the
+    preprocessing; or a feed as for run() or the array of a model's only input, which do not.
     A model that is already compiled keeps what it has stored, but for the keywords given.
     """
     # The CPU saves work, but refuses a model that is already compiled for a device.
@@ -84,7 +84,7 @@ def compile(
     options.pins, options.pin_count = (Pin * len(widths))(*widths), len(widths)
     options.max_cycles, options.sweep = max_cycles, sweep
     options.calibration = server.describe(
-        [calibration] if isinstance(calibration, Mapping) else calibration, server.set_arrays
+        [calibration] if isinstance(calibration, Mapping) else calibration, server.set_sample
     )
     server.serve(library.accel_compile, options, os.fsencode(output))
     summary = json.loads(take(text))

@@ -10,7 +10,8 @@ import PIL.Image
 import PIL.ImageOps
 from numpy.typing import NDArray
 
-from ._library import Image, sized
+from ._library import Image, call, library, sized
+from ._model import Network
 
 Picture = str | os.PathLike[str] | bytes | PIL.Image.Image | NDArray[Any]
 
@@ -49,7 +50,13 @@ def read_pixels(picture: Picture, on_white: bool) -> NDArray[Any]:
     return np.ascontiguousarray(pixels)
 
 
-def describe_pixels(pixels: NDArray[Any], bgr: bool) -> Any:
+def set_picture(network: Network, session: object, picture: Picture, bgr: bool = False) -> object:
+    """The result must be kept for as long as the session reads the input."""
+    # Rendered formulas are often black on transparent black.
+    on_white = library.accel_model_recipe(network.handle).contents.task == b"formula"
+    pixels = read_pixels(picture, on_white)
     height, width, channels = pixels.shape
-    layout = {"width": width, "height": height, "format": FORMATS[channels][bgr]}
-    return sized(Image, data=pixels.ctypes.data, **layout)
+    order = FORMATS[channels][bgr and hasattr(picture, "shape")]
+    frame = sized(Image, data=pixels.ctypes.data, width=width, height=height, format=order)
+    call(library.accel_session_set_image, session, None, frame)
+    return pixels

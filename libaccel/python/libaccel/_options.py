@@ -2,6 +2,7 @@
 """Opens a model with the command's options for shapes, preprocessing and answers."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from ctypes import c_char_p, pointer, sizeof
 from typing import Any
@@ -12,6 +13,7 @@ from ._library import InputShape, Preprocessing, Recipe, library, sized
 from ._model import Network, Source, decode, encode, to_shape
 
 Channels = float | Sequence[float]
+Labels = Sequence[str] | Mapping[Any, str]
 
 ELF_MAGIC = b"\x7fELF"
 CHOICES = {
@@ -43,8 +45,17 @@ def choose(name: str, value: str) -> int:
     return CHOICES[name].index(value)
 
 
+def list_labels(by_number: Mapping[Any, str]) -> list[str]:
+    """From a dictionary such as transformers' id2label, whose numbers JSON turns into text."""
+    names = {str(number): name for number, name in by_number.items()}
+    try:
+        return [names[str(number)] for number in range(len(names))]
+    except KeyError as error:
+        raise ValueError(f"the labels have no name for the class {error.args[0]}") from None
+
+
 def to_recipe(
-    labels: Sequence[str] | None,
+    labels: Labels | None,
     task: str | None,
     threshold: float | None,
     settings: Mapping[str, Any] | None,
@@ -53,8 +64,10 @@ def to_recipe(
     if all(each is None for each in (labels, task, threshold, settings)):
         return None
     recipe = sized(Recipe, threshold=threshold or 0, has_threshold=threshold is not None)
-    if isinstance(labels, str):
-        raise TypeError("labels must be a list of names")
+    if isinstance(labels, str | os.PathLike):
+        raise TypeError("labels must be a list of names, such as a file's lines")
+    if isinstance(labels, Mapping):
+        labels = list_labels(labels)
     if labels is not None:
         names = [encode(str(label)) for label in labels]
         recipe.labels, recipe.label_count = (c_char_p * len(names))(*names), len(names)
@@ -88,7 +101,7 @@ def open_network(
     *,
     shapes: Mapping[str, Sequence[int]] | None = None,
     outputs: Sequence[str] = (),
-    labels: Sequence[str] | None = None,
+    labels: Labels | None = None,
     boxes: str | None = None,
     task: str | None = None,
     threshold: float | None = None,
@@ -98,6 +111,7 @@ def open_network(
     """A model keeps what it has stored, but for the keywords that are not None."""
     if boxes and task:
         raise ValueError("give either boxes or task")
+    outputs = [outputs] if isinstance(outputs, str) else outputs
     usual = [InputShape(encode(name), to_shape(dims)) for name, dims in (shapes or {}).items()]
     fields = {
         "shapes": (InputShape * len(usual))(*usual),

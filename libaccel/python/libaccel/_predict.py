@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ._answer import Answer, get_answer
-from ._image import Picture, describe_pixels, read_pixels
+from ._image import Picture, set_picture
 from ._library import NO_TIMEOUT, Recipe, call, library, sized
 from ._model import Network, Source, decode
 from ._options import is_compiled, open_network, stores_preprocessing
@@ -58,8 +58,6 @@ class Model:
             warn_of_raw_pixels(self._network)
         recipe = library.accel_model_recipe(self._network.handle).contents
         self.labels = [decode(recipe.labels[index]) for index in range(recipe.label_count)]
-        # Rendered formulas are often black on transparent black.
-        self._on_white = recipe.task == b"formula"
 
     @property
     def device(self) -> str:
@@ -87,13 +85,11 @@ class Model:
         """
         if top is not None and top < 1:
             raise ValueError(f"top must be at least 1, not {top}")
-        pixels = read_pixels(image, self._on_white)
-        frame = describe_pixels(pixels, bgr and hasattr(image, "shape"))
         changes = sized(Recipe, top=top or 0, threshold=threshold or 0)
         changes.has_threshold = threshold is not None
         names = [output.name for output in self._network.outputs]
         with self._network.session() as session:
-            call(library.accel_session_set_image, session, None, frame)
+            _pixels = set_picture(self._network, session, image, bgr)
             call(library.accel_session_run, session, NO_TIMEOUT)
             if warning := get_warning(session):
                 warnings.warn(warning, stacklevel=2)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Hands samples to the library, in a way that Ctrl-C can interrupt."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_int, pointer
@@ -9,11 +10,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Image import Image
 
+from ._image import Picture, set_picture
 from ._library import CANCELLED, Fetch, Samples, call, sized
 from ._model import Feed, Network
 
-Sample = Feed | NDArray[Any]
+Sample = Feed | NDArray[Any] | str | os.PathLike[str] | Image
 
 
 class SampleServer:
@@ -31,6 +34,8 @@ class SampleServer:
 
     def describe(self, samples: Iterable[Any], bind: Callable[[int, Any], None]) -> Any:
         """A pointer to an accel_samples, or None without samples. `bind` sets a session to one."""
+        if isinstance(samples, str | os.PathLike):
+            raise TypeError("list the samples, such as with a folder's glob('*.jpg')")
         items = samples if isinstance(samples, Sequence) else list(samples)
 
         def fetch(_user: object, index: int, session: int, _message: object) -> int:
@@ -46,7 +51,16 @@ class SampleServer:
         self.requests.put(request)
         return self.replies.get()
 
-    def set_arrays(self, session: int, sample: Sample) -> None:
+    def set_sample(self, session: int, sample: Sample) -> None:
+        if isinstance(sample, str | os.PathLike | Image):
+            self.set_picture(session, sample)
+        else:
+            self.set_arrays(session, sample)
+
+    def set_picture(self, session: int, picture: Picture) -> None:
+        self.pixels = set_picture(self.model, session, picture)
+
+    def set_arrays(self, session: int, sample: Feed | NDArray[Any]) -> None:
         if not isinstance(sample, Mapping):
             port = self.model.inputs[0]
             # Going through an array of stacked samples takes their batch axis away.

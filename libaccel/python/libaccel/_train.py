@@ -11,8 +11,8 @@ from typing import Any, Literal
 import numpy as np
 
 from ._classes import Classes, find_splits, read_classes
-from ._image import Picture, describe_pixels, read_pixels
-from ._library import Report, TrainOptions, call, library, sized
+from ._image import Picture
+from ._library import Report, TrainOptions, library, sized
 from ._model import encode
 from ._options import Channels, is_compiled, open_network
 from ._samples import SampleServer
@@ -29,8 +29,7 @@ def describe_classes(
         if isinstance(sample, np.ndarray) and sample.dtype != np.uint8:
             server.set_arrays(session, sample)
         else:
-            pixels = read_pixels(sample, on_white=False)
-            call(library.accel_session_set_image, session, None, describe_pixels(pixels, bgr=False))
+            server.set_picture(session, sample)
 
     numbers = []
     for label, samples in classes.items():
