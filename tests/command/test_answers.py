@@ -118,6 +118,16 @@ def test_characters_in_the_metadata(accel, identity):
     assert "xyy z" in accel("run", model, *accel.input_options({"x": x}), "--labels=others").stdout
 
 
+def test_a_character_that_no_font_has_draws_one_warning(accel):
+    for name in "ab":
+        Image.new("RGB", (64, 64)).save(accel.folder / f"{name}.png")
+    model = constant_model(np.float32([[1, 0]]))
+    for label, warnings in ("é", 0), ("\U0010fffd", 1):
+        (accel.folder / "labels").write_text(f"{label}\nother\n", "utf-8")
+        told = accel("run", model, "a.png", "b.png", "--labels=labels", "--draw=drawn").stderr
+        assert told.count("no font has") == told.count("U+10FFFD") == warnings
+
+
 def test_detector_with_the_wrong_options(accel, tmp_path):
     Image.new("RGB", (64, 64)).save(tmp_path / "a.png")
     (tmp_path / "labels").write_text("background\ncat\ndog\n")

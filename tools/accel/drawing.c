@@ -58,11 +58,24 @@ struct overlay drawing_overlay(struct drawing *drawing, const struct image *pict
 				 drawing->lettering };
 }
 
-accel_status drawing_save(const struct drawing *drawing, int run, const struct image *picture,
+static void warn_of_character(struct drawing *drawing)
+{
+	unsigned int character = lettering_lacking(drawing->lettering);
+
+	if (!character || drawing->warned_of_character)
+		return;
+	warning("no font has U+%04X, so it is drawn as a box; install one that does, such as "
+		"fonts-noto-cjk for Chinese, Japanese and Korean",
+		character);
+	drawing->warned_of_character = true;
+}
+
+accel_status drawing_save(struct drawing *drawing, int run, const struct image *picture,
 			  accel_error *error)
 {
 	const char *path = drawing->paths.items[run];
 
+	warn_of_character(drawing);
 	if (drawing->in_folder) {
 		char *folder = need(strndup(path, strrchr(path, '/') - path + 1));
 		accel_status status = make_folder(folder, error);

@@ -12,14 +12,14 @@ struct drawing {
 	struct strings paths; /* one for each run */
 	bool in_folder;
 	struct lettering *lettering;
-	bool looked_for_fonts;
+	bool looked_for_fonts, warned_of_character;
 };
 
 /* Chooses the pictures' names: `path` itself for one run, else names in that folder. */
 accel_status drawing_plan(struct drawing *drawing, const char *path, const struct batch *batch,
 			  accel_error *error);
 struct overlay drawing_overlay(struct drawing *drawing, const struct image *picture);
-accel_status drawing_save(const struct drawing *drawing, int run, const struct image *picture,
+accel_status drawing_save(struct drawing *drawing, int run, const struct image *picture,
 			  accel_error *error);
 /* Draws the outcome's answer, or else its largest map, and saves it. */
 accel_status drawing_make(struct drawing *drawing, int run, const struct outcome *outcome,

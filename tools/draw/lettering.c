@@ -16,6 +16,7 @@ struct lettering {
 	FcFontSet *fonts; /* the most suitable first */
 	FT_Library library;
 	FT_Face *faces; /* by font; opened when first needed */
+	FcChar32 lacking;
 };
 
 static FcFontSet *sort_fonts(FcConfig *config)
@@ -59,15 +60,22 @@ void lettering_close(struct lettering *lettering)
 	free(lettering);
 }
 
-static int find_font(const FcFontSet *fonts, FcChar32 character)
+static int find_font(struct lettering *lettering, FcChar32 character)
 {
+	const FcFontSet *fonts = lettering->fonts;
 	FcCharSet *known;
 
 	for (int i = 0; i < fonts->nfont; i++)
 		if (FcPatternGetCharSet(fonts->fonts[i], FC_CHARSET, 0, &known) == FcResultMatch &&
 		    FcCharSetHasChar(known, character))
 			return i;
+	lettering->lacking = character;
 	return 0;
+}
+
+unsigned int lettering_lacking(const struct lettering *lettering)
+{
+	return lettering ? lettering->lacking : 0;
 }
 
 static FT_Face open_face(struct lettering *lettering, int font)
@@ -95,7 +103,7 @@ static FT_GlyphSlot next_glyph(struct lettering *lettering, struct caption *capt
 	if (length < 1)
 		character = REPLACEMENT;
 	caption->text += length < 1 ? 1 : length;
-	face = open_face(lettering, find_font(lettering->fonts, character));
+	face = open_face(lettering, find_font(lettering, character));
 	if (!face || FT_Set_Pixel_Sizes(face, 0, caption->height * EM_PERCENT / 100) ||
 	    FT_Load_Char(face, character, flags | FT_LOAD_NO_BITMAP | FT_LOAD_TARGET_LIGHT))
 		return NULL;

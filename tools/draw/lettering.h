@@ -19,5 +19,7 @@ void lettering_close(struct lettering *lettering);
 int lettering_width(struct lettering *lettering, struct caption caption);
 void lettering_paint(struct lettering *lettering, struct caption caption,
 		     const struct canvas *canvas, int left, int top, struct ink ink);
+/* The last character that no font had, or 0. Accepts NULL. */
+unsigned int lettering_lacking(const struct lettering *lettering);
 
 #endif
