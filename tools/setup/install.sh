@@ -4,8 +4,9 @@
 #
 # A purpose is any of these: a list of Debian packages in tools/setup/packages, a list of
 # conda-forge's in tools/setup/conda, and a dependency group in pyproject.toml. A line of a list is
-# "name", "name [amd64]" or, for Debian, "name | alternative". The last two kinds go into the
-# environment $VENV, by default build/venv; a purpose with a conda list needs one of its own.
+# "name", "name [amd64]" or, for Debian, "name | alternative", or an option for micromamba. The
+# last two kinds go into the environment $VENV, by default build/venv; a purpose with a conda list
+# needs one of its own.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
