@@ -121,6 +121,7 @@ def parse(text):
 def bindings_script(runtime):
     runtime.set_default_logger_severity(3)
     runtime.set_default_logger_verbosity(0)
+    runtime.preload_dlls()
     session = runtime.InferenceSession(MODEL, disabled_optimizers=[], enable_fallback=0)
     options = runtime.RunOptions()
     options.add_run_config_entry("a", "b")
@@ -144,6 +145,7 @@ def bindings_script(runtime):
     binding.bind_input("image", "cpu", 0, np.float32, IMAGES[3].shape, IMAGES[3].ctypes.data)
     binding.bind_output("logits", "cpu", 0, np.float32, (1, 10), results[-1].ctypes.data)
     session.run_with_iobinding(binding)
+    facts.append(session.end_profiling())
     return [*facts, options.get_run_config_entry("a"), runtime.get_device()], np.vstack(results)
 
 

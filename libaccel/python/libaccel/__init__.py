@@ -22,6 +22,7 @@ from ._settings import (
     get_all_providers,
     get_available_providers,
     get_device,
+    preload_dlls,
     set_default_logger_severity,
     set_default_logger_verbosity,
 )
@@ -54,6 +55,7 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "list_boards",
+    "preload_dlls",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "train",

@@ -137,6 +137,10 @@ class InferenceSession:
 
     enable_fallback = disable_fallback
 
+    def end_profiling(self) -> str:
+        """No profile is kept, so there is no file to name. `accel run --trace` writes one."""
+        return ""
+
     def inspect(self) -> Any:
         """What `accel inspect --json` prints."""
         return report(library.accel_model_inspect, self._network.handle)

@@ -105,6 +105,10 @@ def disable_telemetry_events() -> None:
     """There are none."""
 
 
+def preload_dlls(*_which: object, **_named: object) -> None:
+    """Scripts call it for CUDA's libraries, which are not needed here."""
+
+
 def read_providers(
     providers: Providers | None, options: Sequence[Options] | None
 ) -> dict[str, Options]:
