@@ -132,16 +132,6 @@ static int64_t expected_product(const struct int_taps *taps, const struct int_vi
 	return sum;
 }
 
-/* Pairs of these come just to where 16 bits hold their products, and now and then just beyond. */
-static uint8_t *borderline_weights(struct trial *trial, size_t count)
-{
-	uint8_t *weights = guarded(trial, count);
-
-	for (size_t i = 0; i < count; i++)
-		weights[i] = (uint8_t)((pick(trial, 0, 1) ? 1 : -1) * (64 + !pick(trial, 0, 99)));
-	return weights;
-}
-
 static void test_igemm(struct trial *trial)
 {
 	const struct int_kernels *level = kernels(trial);
@@ -175,11 +165,70 @@ static void test_igemm(struct trial *trial)
 	taps.weight_column = quads * (taps.part == INT_PART_WHOLE ? 64 : 128);
 	taps.weight_row = taps.columns * taps.weight_column;
 	taps.weight_block = taps.rows * taps.weight_row;
-	taps.weights = (pick(trial, 0, 1) ? random_bytes : borderline_weights)(
-		trial, ceil_div(taps.channels, 16) * taps.weight_block);
+	taps.weights = random_bytes(trial, ceil_div(taps.channels, 16) * taps.weight_block);
 	(bytes ? level->igemm_u8 : level->igemm_s16)(&taps, sums->low);
 	if (bytes)
 		in.zero_point = 0;
+	for (int p = 0; p < taps.positions; p++) {
+		for (int c = 0; c < taps.channels; c++)
+			expect_equal(trial, expected_product(&taps, &in, depth, p, c),
+				     sums->low[slots[p]][c]);
+	}
+}
+
+/* Bytes of about one value, for which a bound by norms is tight; or anything up to that. */
+static void fill_around(struct trial *trial, uint8_t *bytes, size_t count, int value, int least,
+			int most)
+{
+	const int spread = pick(trial, 0, 2) ? pick(trial, 0, 2) : pick(trial, 0, 40);
+	const int outliers = pick(trial, 0, 1) * 30;
+
+	for (size_t i = 0; i < count; i++) {
+		bytes[i] = (uint8_t)clamp64(value + pick(trial, -spread, spread), least, most);
+		if (outliers && !pick(trial, 0, outliers))
+			bytes[i] = (uint8_t)(pick(trial, 0, 1) ? least : most);
+	}
+}
+
+/* Eight products come to about where 16 bits stop holding them. */
+static void test_bundles(struct trial *trial)
+{
+	const struct int_kernels *level = kernels(trial);
+	const int depth = pick(trial, 1, 70), size = pick(trial, 16, 128);
+	const int pitch = (int)ceil_div(depth, INT_BUNDLE_DEPTH) * INT_BUNDLE_BYTES;
+	struct int_view in = { .type = ODPU_U8 };
+	struct int_sums *sums = guarded(trial, sizeof(*sums));
+	uint8_t slots[POSITIONS], *weights;
+	struct int_taps taps;
+	int pixels, input = 4096 * pick(trial, 90, 105) / 100 / size;
+
+	if (!level->igemm_bundles) {
+		expect_equal(trial, true, trial->level != SIMD_AVX2);
+		return;
+	}
+	taps = random_taps(trial, &in, depth, pitch, level->pack_bundles);
+	pixels = (int)(in.row_stride / depth);
+	taps.zero_point = in.zero_point *= pick(trial, 0, 1);
+	input = in.zero_point > input && pick(trial, 0, 1) ? -input : input;
+	fill_around(trial, in.data, in.row_stride, in.zero_point + input, 0, UINT8_MAX);
+	level->pack_bundles((uint8_t *)taps.input, pitch, &in, pixels, depth);
+	for (int p = 0; p < POSITIONS; p++) {
+		slots[p] = (uint8_t)(3 * p + pick(trial, 1, 3));
+		for (int channel = 0; channel < INT_GROUP; channel++)
+			sums->low[p][channel] = p;
+	}
+	taps.slots = slots;
+	taps.resume = pick(trial, 0, 1);
+	taps.initial = guarded(trial, INT_GROUP * sizeof(*taps.initial));
+	taps.channels = pick(trial, 1, INT_GROUP);
+	taps.quads = (int)ceil_div(depth, ODPU_BLOCK_DEPTH);
+	taps.weight_column = taps.quads * 64;
+	taps.weight_row = taps.columns * taps.weight_column;
+	taps.weight_block = taps.rows * taps.weight_row;
+	taps.weights = weights = guarded(trial, ceil_div(taps.channels, 16) * taps.weight_block);
+	fill_around(trial, weights, ceil_div(taps.channels, 16) * taps.weight_block,
+		    pick(trial, 0, 1) ? size : -size, INT8_MIN, INT8_MAX);
+	level->igemm_bundles(&taps, sums->low);
 	for (int p = 0; p < taps.positions; p++) {
 		for (int c = 0; c < taps.channels; c++)
 			expect_equal(trial, expected_product(&taps, &in, depth, p, c),
@@ -301,7 +350,7 @@ static void test_total(struct trial *trial)
 	const struct int_view in =
 		random_view(trial, extent, pick(trial, ODPU_U8, ODPU_S16), false);
 	const enum odpu_fold fold = pick(trial, ODPU_FOLD_SUM, ODPU_FOLD_SQUARES);
-	int32_t(*terms)[INT_GROUP] = guarded(trial, 2 * sizeof(*terms));
+	int32_t(*terms)[INT_PITCH] = guarded(trial, 2 * sizeof(*terms));
 
 	kernels(trial)->total(extent, &in, fold == ODPU_FOLD_SQUARES, terms);
 	for (int c = 0; c < extent.channels; c++) {
@@ -443,7 +492,7 @@ static void random_sums(struct trial *trial, struct stage_case *test, struct int
 			int bits)
 {
 	const bool wide = test->stage.rescaled;
-	int32_t(*terms)[INT_GROUP] = wide ? guarded(trial, sizeof(sums->low)) : sums->low;
+	int32_t(*terms)[INT_PITCH] = wide ? guarded(trial, sizeof(sums->low)) : sums->low;
 
 	for (int round = 0; round <= wide; round++) {
 		int term_bits = (int)clamp64(bits - 8 * round, 1, 32);
@@ -514,13 +563,9 @@ static void test_output(struct trial *trial)
 }
 
 const struct kernel_test integer_tests[] = {
-	{ "integer igemm", test_igemm, 100 },
-	{ "integer window", test_window, 100 },
-	{ "integer depthwise", test_depthwise, 100 },
-	{ "integer total", test_total, 100 },
-	{ "integer map", test_map, 100 },
-	{ "integer reduce", test_reduce, 100 },
-	{ "integer sums", test_sums, 50 },
-	{ "integer output", test_output, 400 },
-	{ NULL, NULL, 0 },
+	{ "integer igemm", test_igemm, 100 },	{ "integer bundles", test_bundles, 400 },
+	{ "integer window", test_window, 100 }, { "integer depthwise", test_depthwise, 100 },
+	{ "integer total", test_total, 100 },	{ "integer map", test_map, 100 },
+	{ "integer reduce", test_reduce, 100 }, { "integer sums", test_sums, 50 },
+	{ "integer output", test_output, 400 }, { NULL, NULL, 0 },
 };

@@ -83,22 +83,23 @@ static int span_pixels(struct span span)
 	return span.runs * span.length;
 }
 
-void patch_shape_tiles(struct tiling *tiling, const struct box *taps, int pixel_bytes)
+bool patch_shape_tiles(struct tiling *tiling, const struct box *taps, int pixel_bytes)
 {
 	const struct odpu_insn *insn = &tiling->op->insn;
 
 	tiling_shape(tiling, insn->y.taps > 1 ? SQUARE_COLUMNS : INT_POSITIONS);
-	while (box_elements(taps)) {
+	for (bool full = true; box_elements(taps); full = false) {
 		struct span y = make_span(&insn->y, 0, tiling->rows, 0, taps->count[BOX_Y]);
 		struct span x = make_span(&insn->x, 0, tiling->columns, 0, taps->count[BOX_X]);
 
 		if ((int64_t)span_pixels(y) * span_pixels(x) * pixel_bytes <= SIM_PATCH_BYTES)
-			return;
+			return full;
 		if (tiling->rows > tiling->columns)
 			tiling->rows = tiling_even_part(insn->rows, (tiling->rows + 1) / 2);
 		else
 			tiling->columns = tiling_even_part(insn->columns, tiling->columns / 2);
 	}
+	return true;
 }
 
 void patch_set_blank(struct sim_worker *worker, enum odpu_type type, int channels, int value)
@@ -114,19 +115,26 @@ void patch_set_blank(struct sim_worker *worker, enum odpu_type type, int channel
 		memcpy(worker->blank + i * sizeof(int16_t), &(int16_t){ value }, sizeof(int16_t));
 }
 
-static void set_offsets(struct patch *patch, struct int_extent extent, int64_t row_bytes,
-			int64_t column_bytes)
+/* For the positions from (`top`, `left`) on, of those that the patch was made for. */
+static void set_offsets(struct patch *patch, int top, int left, struct int_extent extent)
 {
+	const int32_t step = (int32_t)patch->position_column;
 	int32_t *offset = patch->offsets;
 
-	for (int row = 0; row < extent.rows; row++) {
+	for (int row = top; row < top + extent.rows; row++) {
+		const int32_t first = (int32_t)(row * patch->position_row);
+
 #pragma omp simd
 		for (int column = 0; column < extent.columns; column++)
-			offset[column] =
-				(int32_t)(row * row_bytes) + column * (int32_t)column_bytes;
+			offset[column] = first + (left + column) * step;
 		offset += extent.columns;
 	}
 	memset(offset, 0, INT_SPARE_POSITIONS * sizeof(*offset));
+}
+
+void patch_narrow(struct patch *patch, const struct tile *tile, const struct tile *part)
+{
+	set_offsets(patch, part->row - tile->row, part->column - tile->column, part->extent);
 }
 
 /* The outputs, of those from `*first` on, for which a tap lies inside the input. */
@@ -190,8 +198,9 @@ bool patch_in_place(const struct tiling *tiling, struct sim_worker *worker, cons
 	worker->patch.data = tile_view(tiling->op, PLACE_IN, &corner).data;
 	worker->patch.tap_row = (ptrdiff_t)(y->dilation * row_stride);
 	worker->patch.tap_column = (ptrdiff_t)(x->dilation * column_stride);
-	set_offsets(&worker->patch, tile->extent, y->stride * row_stride,
-		    x->stride * column_stride);
+	worker->patch.position_row = y->stride * row_stride;
+	worker->patch.position_column = x->stride * column_stride;
+	set_offsets(&worker->patch, 0, 0, tile->extent);
 	return true;
 }
 
@@ -253,6 +262,8 @@ void patch_pack(const struct tiling *tiling, struct sim_worker *worker, const st
 		tile_view(tiling->op, PLACE_IN,
 			  &(struct tile){ .item = tile->item, .channel = taps->first[BOX_DEPTH] });
 	packer.blank = (struct int_view){ .data = worker->blank, .type = worker->blank_type };
+	if (packer.blank.type == ODPU_U8)
+		packer.blank.zero_point = packer.in.zero_point;
 	for (int64_t run = 0; run < y.runs; run++) {
 		for (int64_t i = 0; i < y.length; i++) {
 			int64_t row = y.first + run * insn->y.dilation + i * y.step;
@@ -266,8 +277,9 @@ void patch_pack(const struct tiling *tiling, struct sim_worker *worker, const st
 	worker->patch.data = worker->packed;
 	worker->patch.tap_row = (ptrdiff_t)(y.tap_pitch * row_bytes);
 	worker->patch.tap_column = (ptrdiff_t)((int64_t)x.tap_pitch * pixel_bytes);
-	set_offsets(&worker->patch, tile->extent, y.output_pitch * row_bytes,
-		    (int64_t)x.output_pitch * pixel_bytes);
+	worker->patch.position_row = y.output_pitch * row_bytes;
+	worker->patch.position_column = (int64_t)x.output_pitch * pixel_bytes;
+	set_offsets(&worker->patch, 0, 0, tile->extent);
 }
 
 struct int_taps patch_select(const struct tiling *tiling, const struct sim_worker *worker,

@@ -32,8 +32,8 @@ static inline int64_t box_elements(const struct box *box)
 
 /* All of an instruction's taps: none, if there is no input. */
 struct box patch_taps(const struct odpu_insn *insn, int depth);
-/* Shapes the tiles so that a patch for these taps fits. */
-void patch_shape_tiles(struct tiling *tiling, const struct box *taps, int pixel_bytes);
+/* Shapes the tiles so that a patch for these taps fits. Returns false if that shrank them. */
+bool patch_shape_tiles(struct tiling *tiling, const struct box *taps, int pixel_bytes);
 /* Makes the pixel that skipped taps read, in the patch's type and padded to a quad. */
 void patch_set_blank(struct sim_worker *worker, enum odpu_type type, int channels, int value);
 
@@ -41,6 +41,8 @@ void patch_set_blank(struct sim_worker *worker, enum odpu_type type, int channel
 bool patch_is_inside(const struct odpu_insn *insn, const struct tile *tile, const struct box *taps);
 /* The part of a tile that does not skip the box's first tap. It may be empty. */
 struct tile patch_clip(const struct odpu_insn *insn, struct tile tile, const struct box *tap);
+/* Limits a tile's patch to a part of its positions. */
+void patch_narrow(struct patch *patch, const struct tile *tile, const struct tile *part);
 /* Sends the products of a part of a tile to their places among the tile's sums. */
 void patch_set_slots(struct patch *patch, const struct tile *tile, const struct tile *part);
 

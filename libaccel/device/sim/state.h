@@ -9,7 +9,7 @@
 #include "libaccel/kernels/integer/integer.h"
 
 #define SIM_SLAB_GROUPS 4
-#define SIM_PATCH_BYTES (192 * 1024)
+#define SIM_PATCH_BYTES (256 * 1024)
 /* The most input elements that one output takes from one patch. */
 #define SIM_PASS_ELEMENTS 16384
 
@@ -30,6 +30,7 @@ struct sim_op {
 struct patch {
 	const uint8_t *data;
 	ptrdiff_t tap_row, tap_column;
+	int64_t position_row, position_column;
 	int32_t offsets[INT_POSITIONS + INT_SPARE_POSITIONS];
 	uint8_t slots[INT_POSITIONS + INT_SPARE_POSITIONS];
 };
@@ -37,7 +38,7 @@ struct patch {
 /* One thread's scratch memory. */
 struct sim_worker {
 	alignas(INT_VECTOR_BYTES) struct int_sums sums;
-	int32_t terms[2][INT_POSITIONS + INT_SPARE_POSITIONS][INT_GROUP];
+	int32_t terms[2][INT_POSITIONS + INT_SPARE_POSITIONS][INT_PITCH];
 	uint8_t packed[SIM_PATCH_BYTES + INT_VECTOR_BYTES];
 	uint8_t blank[2 * SIM_PASS_ELEMENTS]; /* the pixel that skipped taps read */
 	struct int_records records[SIM_SLAB_GROUPS];

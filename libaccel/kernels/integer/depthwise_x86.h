@@ -19,7 +19,7 @@ struct slice {
 
 INLINE vint dot_band(vint sum, vint inputs, vint weights, int height)
 {
-#if defined(HAS_DOT) && !defined(PAIRS_SATURATE)
+#ifdef HAS_DOT
 	if (height == 4)
 		return dot_bytes(sum, inputs, weights);
 #endif
@@ -170,7 +170,7 @@ INLINE void slide_band(depthwise_sums sums, const vint *inputs, const vint *weig
 
 /* With `taps` of 0, the kernel's width and stride are the layer's. */
 INLINE void multiply_row(const struct odpu_axis *x, const struct slice *slice, const vint *initial,
-			 int32_t (*out)[INT_GROUP], int columns, int taps, int stride)
+			 int32_t (*out)[INT_PITCH], int columns, int taps, int stride)
 {
 	const int height = slice->height;
 
@@ -195,14 +195,14 @@ INLINE void multiply_row(const struct odpu_axis *x, const struct slice *slice, c
 			} while (--bands);
 			for_each_vector(p, DEPTHWISE_POSITIONS) {
 				for_each_vector(v, DEPTHWISE_VECTORS)
-					store_vector(to + p * INT_GROUP + v * LANES, sums[p][v]);
+					store_vector(to + p * INT_PITCH + v * LANES, sums[p][v]);
 			}
 		}
 	}
 }
 
 INLINE void depthwise_row(const struct odpu_axis *x, const struct slice *slice, const vint *initial,
-			  int32_t (*out)[INT_GROUP], int columns)
+			  int32_t (*out)[INT_PITCH], int columns)
 {
 #define COMMON(width, step)                                                  \
 	if (x->taps == (width) && x->stride == (step) && x->dilation == 1) { \
@@ -218,7 +218,7 @@ INLINE void depthwise_row(const struct odpu_axis *x, const struct slice *slice, 
 }
 
 INLINE void depthwise_slice(struct int_extent extent, const struct int_depthwise *layer,
-			    struct slice slice, int32_t (*sums)[INT_GROUP])
+			    struct slice slice, int32_t (*sums)[INT_PITCH])
 {
 	const struct odpu_axis *x = &layer->x;
 	const int64_t left = x->origin + (int64_t)layer->column * x->stride;
@@ -246,7 +246,7 @@ INLINE void depthwise_slice(struct int_extent extent, const struct int_depthwise
 }
 
 INLINE void depthwise(struct int_extent extent, const struct int_depthwise *given, vint *scratch,
-		      int32_t (*sums)[INT_GROUP], int height)
+		      int32_t (*sums)[INT_PITCH], int height)
 {
 	/* A copy, which the stores cannot alias. */
 	const struct int_depthwise layer = *given;
@@ -265,9 +265,9 @@ INLINE void depthwise(struct int_extent extent, const struct int_depthwise *give
 }
 
 static void UKERNEL(s32_depthwise)(struct int_extent extent, const struct int_depthwise *layer,
-				   uint8_t *scratch, int32_t (*sums)[INT_GROUP])
+				   uint8_t *scratch, int32_t (*sums)[INT_PITCH])
 {
-#if defined(HAS_DOT) && !defined(PAIRS_SATURATE)
+#ifdef HAS_DOT
 	if (layer->in.type == ODPU_U8 && !layer->wide_weights) {
 		depthwise(extent, layer, (vint *)scratch, sums, 4);
 		return;

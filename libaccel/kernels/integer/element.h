@@ -56,7 +56,7 @@ INLINE void map_chunk(struct chunk chunk, struct int_extent extent, enum odpu_ma
 	int32_t *to = &sums->low[0][chunk.channel];
 
 	for (int row = 0; row < extent.rows; row++) {
-		for (int column = 0; column < extent.columns; column++, to += INT_GROUP) {
+		for (int column = 0; column < extent.columns; column++, to += INT_PITCH) {
 			vint a[4], b[4];
 
 			load_chunk(a, &in, view_at(&in, row, column), chunk);
@@ -87,7 +87,7 @@ static void UKERNEL(s32_map)(struct int_extent extent, enum odpu_map map, const 
 }
 
 INLINE void total_chunk(struct chunk chunk, struct int_extent extent, struct int_view in,
-			bool squares, int32_t (*terms)[INT_GROUP])
+			bool squares, int32_t (*terms)[INT_PITCH])
 {
 	vint all[4] = { 0 }, high[4] = { 0 };
 
@@ -113,7 +113,7 @@ INLINE void total_chunk(struct chunk chunk, struct int_extent extent, struct int
 }
 
 static void UKERNEL(s32_total)(struct int_extent extent, const struct int_view *in, bool squares,
-			       int32_t (*terms)[INT_GROUP])
+			       int32_t (*terms)[INT_PITCH])
 {
 	if (squares)
 		for_each_chunk(extent.channels, total_chunk, extent, *in, true, terms);
@@ -224,7 +224,7 @@ static void UKERNEL(s48_reduce)(struct int_extent extent, const struct int_view 
 		reduce(extent, *in, depth, ODPU_FOLD_SUM, sums);
 }
 
-INLINE void widen(struct int_extent extent, int32_t (*terms)[INT_GROUP], int shift, bool first,
+INLINE void widen(struct int_extent extent, int32_t (*terms)[INT_PITCH], int shift, bool first,
 		  struct int_sums *sums)
 {
 	for (int p = 0; p < extent.rows * extent.columns; p++) {
@@ -244,7 +244,7 @@ INLINE void widen(struct int_extent extent, int32_t (*terms)[INT_GROUP], int shi
 	}
 }
 
-static void UKERNEL(s32_s48_widen)(struct int_extent extent, int32_t (*terms)[INT_GROUP], int shift,
+static void UKERNEL(s32_s48_widen)(struct int_extent extent, int32_t (*terms)[INT_PITCH], int shift,
 				   bool first, struct int_sums *sums)
 {
 	if (first)

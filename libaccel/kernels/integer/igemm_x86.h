@@ -67,19 +67,9 @@ struct strip {
 	struct fetcher *fetcher;
 	const struct int_taps *taps;
 	const uint8_t *weights[GEMM_VECTORS];
-	int32_t (*out)[INT_GROUP];
+	int32_t (*out)[INT_PITCH];
 	int channel;
 };
-
-INLINE bool needs_panel(enum product product)
-{
-#ifdef PAIRS_SATURATE
-	(void)product;
-	return true;
-#else
-	return product != PRODUCT_U8;
-#endif
-}
 
 INLINE void igemm_step(vint sums[][GEMM_VECTORS], const uint8_t *const *inputs, ptrdiff_t input,
 		       const vint *weights, int positions, int vectors, enum product product)
@@ -184,38 +174,24 @@ INLINE void igemm_tiles(const struct strip *strip, const struct panel *panel, in
 			enum product product)
 {
 	const int positions = strip->taps->positions;
-	/* Summing pairs takes a register of ones. */
-	const int most = GEMM_POSITIONS - (product == PRODUCT_U8 && needs_panel(product));
 	int position = 0;
 
-	for (; positions - position > 4; position += most)
-		igemm_tile(strip, panel, position, most, vectors, product);
+	for (; positions - position > 4; position += GEMM_POSITIONS)
+		igemm_tile(strip, panel, position, GEMM_POSITIONS, vectors, product);
 	if (positions - position > 2)
 		igemm_tile(strip, panel, position, 4, vectors, product);
 	else if (positions > position)
 		igemm_tile(strip, panel, position, 2, vectors, product);
 }
 
-/* Puts a quad of weights at `step`. Returns the number of steps that it takes: one or two. */
-INLINE int add_quad(struct panel *panel, int step, const struct strip *strip, ptrdiff_t weight,
-		    ptrdiff_t input, int vectors, enum product product)
+/* A quad of weights takes two steps, from `step` on. */
+INLINE void add_quad(struct panel *panel, int step, const struct strip *strip, ptrdiff_t weight,
+		     ptrdiff_t input, int vectors, enum product product)
 {
 	vint *first = panel->weights[step], *second = panel->weights[step + 1];
 	const enum int_part part = strip->taps->part;
 
 	panel->inputs[step] = input;
-#ifdef PAIRS_SATURATE
-	if (product == PRODUCT_U8) {
-		for (int v = 0; v < vectors; v++)
-			first[v] = load_vector(strip->weights[v] + weight);
-		if (!could_saturate(first))
-			return 1;
-		for (int v = 0; v < vectors; v++)
-			halve_bytes(&first[v], &second[v]);
-		panel->inputs[step + 1] = input;
-		return 2;
-	}
-#endif
 	UNROLL
 	for (int v = 0; v < vectors; v++) {
 		vint early = load_pair(strip->weights[v] + weight, 0, product, part);
@@ -224,7 +200,6 @@ INLINE int add_quad(struct panel *panel, int step, const struct strip *strip, pt
 		first[v] = early;
 	}
 	panel->inputs[step + 1] = input + 4;
-	return 2;
 }
 
 INLINE void igemm_panels(const struct strip *strip, int vectors, enum product product)
@@ -238,9 +213,10 @@ INLINE void igemm_panels(const struct strip *strip, int vectors, enum product pr
 		ptrdiff_t input = tap.input, weight = tap.weight;
 
 		for (int quad = 0; quad < taps->quads; quad++) {
-			steps += add_quad(&panel, steps, strip, weight, input, vectors, product);
+			add_quad(&panel, steps, strip, weight, input, vectors, product);
+			steps += 2;
 			weight += QUAD_BYTES << (product == PRODUCT_S16_WIDE);
-			input += ODPU_BLOCK_DEPTH << (product != PRODUCT_U8);
+			input += ODPU_BLOCK_DEPTH * sizeof(int16_t);
 			if (--left && steps + 2 <= PANEL_STEPS)
 				continue;
 			panel.steps = steps;
@@ -264,15 +240,15 @@ INLINE void igemm_strip(struct strip strip, int vectors, enum product product)
 				   (lane * ODPU_BLOCK_DEPTH << (product == PRODUCT_S16_WIDE)) +
 				   (channel + v * LANES) / ODPU_BLOCK_CHANNELS * taps->weight_block;
 	}
-	if (product != PRODUCT_U8 && taps->positions <= FEW_POSITIONS)
-		igemm_tile(&strip, NULL, 0, FEW_POSITIONS, vectors, product);
-	else if (needs_panel(product))
-		igemm_panels(&strip, vectors, product);
-	else
+	if (product == PRODUCT_U8)
 		igemm_tiles(&strip, NULL, vectors, product);
+	else if (taps->positions <= FEW_POSITIONS)
+		igemm_tile(&strip, NULL, 0, FEW_POSITIONS, vectors, product);
+	else
+		igemm_panels(&strip, vectors, product);
 }
 
-INLINE void igemm(const struct int_taps *given, int32_t (*out)[INT_GROUP], enum product product)
+INLINE void igemm(const struct int_taps *given, int32_t (*out)[INT_PITCH], enum product product)
 {
 	/* A copy, which the stores cannot alias. */
 	const struct int_taps copy = *given, *taps = &copy;
@@ -303,33 +279,13 @@ INLINE void igemm(const struct int_taps *given, int32_t (*out)[INT_GROUP], enum 
 }
 
 #ifdef HAS_DOT
-static void UKERNEL(u8_igemm)(const struct int_taps *taps, int32_t (*sums)[INT_GROUP])
+static void UKERNEL(u8_igemm)(const struct int_taps *taps, int32_t (*sums)[INT_PITCH])
 {
 	igemm(taps, sums, PRODUCT_U8);
 }
 #endif
 
-#ifdef PAIRS_SATURATE
-/* Judges by a sample. Trained weights are mostly small; those of a shallow layer are not. */
-static bool UKERNEL(u8_suits)(const uint8_t *weights, ptrdiff_t block_stride, int blocks, int quads)
-{
-	enum {
-		SAMPLES = 16
-	};
-	int halved = 0;
-
-	for (int i = 0; i < SAMPLES; i++) {
-		const uint8_t *quad =
-			weights + i % blocks * block_stride + i * quads / SAMPLES * QUAD_BYTES;
-
-		halved += could_saturate(
-			(vint[]){ load_vector(quad), load_vector(quad + VECTOR_BYTES) });
-	}
-	return 3 * halved < SAMPLES;
-}
-#endif
-
-static void UKERNEL(s16_igemm)(const struct int_taps *taps, int32_t (*sums)[INT_GROUP])
+static void UKERNEL(s16_igemm)(const struct int_taps *taps, int32_t (*sums)[INT_PITCH])
 {
 	if (taps->part == INT_PART_WHOLE)
 		igemm(taps, sums, PRODUCT_S16);

@@ -15,6 +15,8 @@
 #include "uapi/odpu_numerics.h"
 
 #define INT_GROUP 64
+/* Between positions' sums. An odd number of cache lines spreads them over the cache's sets. */
+#define INT_PITCH (INT_GROUP + 16)
 #define INT_POSITIONS 112
 /* Kernels take several positions at once, so they may run this far past the last. */
 #define INT_SPARE_POSITIONS 8
@@ -24,14 +26,17 @@
 /* A bias beyond this is added in two parts, before and after its record's own shift. */
 #define INT_NEAR_BIAS (1 << 29)
 #define INT_TOTAL_POSITIONS 32768
+/* So many uint8 inputs, then their norm. See bundles_avx2.h. */
+#define INT_BUNDLE_DEPTH 16
+#define INT_BUNDLE_BYTES (INT_BUNDLE_DEPTH + 4)
 
 /*
  * A narrow sum is `low` alone. A wide one is high * 65536 + low, with low in [0, 65536): so it
  * wraps at 48 bits as the device's does, and needs no 64-bit lanes.
  */
 struct int_sums {
-	alignas(INT_VECTOR_BYTES) int32_t low[INT_POSITIONS + INT_SPARE_POSITIONS][INT_GROUP];
-	int32_t high[INT_POSITIONS + INT_SPARE_POSITIONS][INT_GROUP];
+	alignas(INT_VECTOR_BYTES) int32_t low[INT_POSITIONS + INT_SPARE_POSITIONS][INT_PITCH];
+	int32_t high[INT_POSITIONS + INT_SPARE_POSITIONS][INT_PITCH];
 };
 
 struct int_extent {
@@ -101,6 +106,7 @@ struct int_taps {
 	ptrdiff_t weight_block;
 	int quads; /* of input channels, in each tap */
 	enum int_part part;
+	int zero_point;		/* that bundles were packed with */
 	const int32_t *initial; /* a group's worth */
 	uintptr_t ahead;	/* where later weights may be, to fetch meanwhile */
 	int ahead_bytes;
@@ -134,7 +140,7 @@ static inline double int_depthwise_bytes(const struct odpu_axis *y, const struct
 	       (y->taps + 3.0) * INT_VECTOR_BYTES;
 }
 
-typedef void int_taps_fn(const struct int_taps *taps, int32_t (*sums)[INT_GROUP]);
+typedef void int_taps_fn(const struct int_taps *taps, int32_t (*sums)[INT_PITCH]);
 /* Copies pixels and pads each with zeroes, up to a whole vector: so write them in order. */
 typedef void int_pack_fn(uint8_t *to, ptrdiff_t pitch, const struct int_view *from, int pixels,
 			 int channels);
@@ -143,20 +149,24 @@ struct int_kernels {
 	/* On uint8 inputs, whatever their zero point. NULL at levels with no exact dot product. */
 	int_pack_fn *pack_u8;
 	int_taps_fn *igemm_u8;
-	/* Whether that is the quicker way for the weights of a tap. NULL if it always is. */
-	bool (*suits_u8)(const uint8_t *weights, ptrdiff_t block_stride, int blocks, int quads);
+	/* In their place, at some levels. The sums start at 0, and the zero point is taken off. */
+	int_pack_fn *pack_bundles;
+	int_taps_fn *igemm_bundles;
+	/* Whether those are quicker than widening, for an input and the weights of one tap. */
+	bool (*suits_bundles)(struct int_extent inputs, const struct int_view *in,
+			      const uint8_t *weights, ptrdiff_t block_stride, int blocks);
 	/* On int16 inputs. Packing takes off the zero point. */
 	int_pack_fn *pack_s16;
 	int_taps_fn *igemm_s16, *window_s16;
 	/* NULL at levels with no dot product, where a weighted window does as well. */
 	void (*depthwise)(struct int_extent extent, const struct int_depthwise *layer,
-			  uint8_t *scratch, int32_t (*sums)[INT_GROUP]);
+			  uint8_t *scratch, int32_t (*sums)[INT_PITCH]);
 	/*
 	 * Sums each channel over up to INT_TOTAL_POSITIONS. Squares give two terms: the sums of
 	 * their low 16 bits, and of the rest.
 	 */
 	void (*total)(struct int_extent extent, const struct int_view *in, bool squares,
-		      int32_t (*terms)[INT_GROUP]);
+		      int32_t (*terms)[INT_PITCH]);
 
 	/* Narrow sums from one or two u8 or s16 operands. */
 	void (*map)(struct int_extent extent, enum odpu_map map, const struct int_view *in,
@@ -165,7 +175,7 @@ struct int_kernels {
 	void (*reduce)(struct int_extent extent, const struct int_view *in, int depth,
 		       enum odpu_fold fold, struct int_sums *sums);
 	/* Adds narrow terms, shifted left by up to 16, to wide sums; or starts them, if `first`. */
-	void (*widen)(struct int_extent extent, int32_t (*terms)[INT_GROUP], int shift, bool first,
+	void (*widen)(struct int_extent extent, int32_t (*terms)[INT_PITCH], int shift, bool first,
 		      struct int_sums *sums);
 	/* Wide sums from and to operands of type `sum`. */
 	void (*load_sums)(struct int_extent extent, const struct int_view *from, enum int_load how,

@@ -5,4 +5,6 @@
 #include "libaccel/kernels/integer/depthwise_x86.h"
 #include "libaccel/kernels/integer/igemm_x86.h"
 
+#include "libaccel/kernels/integer/bundles_avx2.h"
+
 #include "libaccel/kernels/integer/level.h"

@@ -180,7 +180,7 @@ INLINE void multiply_quad(int32x4_t sums[][BLOCK_VECTORS], const uint8_t *const 
 	}
 }
 
-INLINE void igemm_tile(const struct int_taps *taps, int32_t (*out)[INT_GROUP], int position,
+INLINE void igemm_tile(const struct int_taps *taps, int32_t (*out)[INT_PITCH], int position,
 		       int channel, enum int_part part)
 {
 	const int quad_bytes = ODPU_BLOCK_CHANNELS * ODPU_BLOCK_DEPTH << (part != INT_PART_WHOLE);
@@ -210,7 +210,7 @@ INLINE void igemm_tile(const struct int_taps *taps, int32_t (*out)[INT_GROUP], i
 	}
 }
 
-static void UKERNEL(s16_igemm)(const struct int_taps *taps, int32_t (*sums)[INT_GROUP])
+static void UKERNEL(s16_igemm)(const struct int_taps *taps, int32_t (*sums)[INT_PITCH])
 {
 	for (int channel = 0; channel < taps->channels; channel += ODPU_BLOCK_CHANNELS) {
 		for (int position = 0; position < taps->positions; position += GEMM_POSITIONS) {

@@ -110,7 +110,7 @@ INLINE void igemm_block(const struct int_taps *taps, const uint8_t *input, const
 	}
 }
 
-static void UKERNEL(s16_igemm)(const struct int_taps *taps, int32_t (*out)[INT_GROUP])
+static void UKERNEL(s16_igemm)(const struct int_taps *taps, int32_t (*out)[INT_PITCH])
 {
 	for (int channel = 0; channel < taps->channels; channel += ODPU_BLOCK_CHANNELS) {
 		const uint8_t *weights =

@@ -11,9 +11,7 @@
  *   alternate_lanes				every other lane of two vints
  *   multiply_shorts, store_products		a vshort's products, summed in two vints
  *   float_min, float_max, float_fma		if HAS_FMA
- *   gather					if HAS_GATHER: entries i and i + 1 in each lane
- *   interpolate_gently				if HAS_LOOKUP: int16 lanes, in a table that is not
- * steep
+ *   interpolate_gently				if HAS_LOOKUP: int16 lanes, in a gentle table
  */
 #ifndef LIBACCEL_KERNELS_INTEGER_LANES_H
 #define LIBACCEL_KERNELS_INTEGER_LANES_H

@@ -6,9 +6,8 @@
 #include <immintrin.h>
 
 #define LANES 8
-#define HAS_DOT
 #define HAS_FMA
-#define HAS_GATHER
+#define HAS_LOOKUP
 #define GEMM_VECTORS 2
 #define WINDOW_POSITIONS 4
 #define DEPTHWISE_VECTORS 1
@@ -130,6 +129,8 @@ INLINE vshort load_s8_shorts(const uint8_t *from, int n)
 
 /* In assembly, because GCC copies and spills accumulators around the intrinsics. */
 #ifdef __AVXVNNI__
+#define HAS_DOT
+
 INLINE vint dot_bytes(vint sum, vint inputs, vint weights)
 {
 	__asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(inputs), "x"(weights));
@@ -142,39 +143,6 @@ INLINE vint dot_shorts(vint sum, vint a, vint b)
 	return sum;
 }
 #else
-/* vpmaddubsw adds two products in 16 bits, so dot_bytes() is exact only on some weights. */
-#define PAIRS_SATURATE
-
-/* Of a quad of a block. No input is over 255, and 255 * 128 fits. */
-INLINE bool could_saturate(const vint weights[2])
-{
-	const __m256i ones = _mm256_set1_epi8(1);
-	__m256i most =
-		_mm256_max_epi16(_mm256_abs_epi16(_mm256_maddubs_epi16(ones, (__m256i)weights[0])),
-				 _mm256_abs_epi16(_mm256_maddubs_epi16(ones, (__m256i)weights[1])));
-
-	return _mm256_movemask_epi8(_mm256_cmpgt_epi16(most, _mm256_set1_epi16(128)));
-}
-
-/* Into two parts of at most 64, which cannot saturate. */
-INLINE void halve_bytes(vint *weights, vint *rest)
-{
-	__v32qs half = (__v32qs)*weights >> 1;
-
-	*rest = (vint)((__v32qs)*weights - half);
-	*weights = (vint)half;
-}
-
-INLINE vint dot_bytes(vint sum, vint inputs, vint weights)
-{
-	vint products;
-
-	__asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
-		: "+x"(sum), "=&x"(products)
-		: "x"(inputs), "x"(weights), "x"(_mm256_set1_epi16(1)));
-	return sum;
-}
-
 INLINE vint dot_shorts(vint sum, vint a, vint b)
 {
 	vint products;
@@ -237,9 +205,31 @@ INLINE void zip_bytes(vint zipped[4], const vint rows[4])
 	zipped[3] = (vint)_mm256_unpackhi_epi16(high[0], high[1]);
 }
 
-INLINE vint gather(const int16_t *table, vint index)
+/* Entries i and i + 1 for every other value. On AMD's cores a gather takes twice as long. */
+INLINE __m256i lookup(const struct int_table *table, const int8_t *high_bytes)
 {
-	return (vint)_mm256_i32gather_epi32((const int *)table, (__m256i)index, sizeof(*table));
+	__m256i lanes[LANES];
+
+	for_each_vector(i, LANES)
+		lanes[i] = _mm256_set1_epi32(read_s32(table->values + 128 + high_bytes[4 * i]));
+	for_each_vector(i, 4)
+		lanes[i] = _mm256_blend_epi32(lanes[i], lanes[i + 4], 0xf0);
+	for_each_vector(i, 2)
+		lanes[i] = _mm256_blend_epi32(lanes[i], lanes[i + 2], 0xcc);
+	return _mm256_blend_epi32(lanes[0], lanes[1], 0xaa);
+}
+
+INLINE vint interpolate_gently(const struct int_table *table, const void *values)
+{
+	const __m256i even = lookup(table, (const int8_t *)values + 1);
+	const __m256i odd = lookup(table, (const int8_t *)values + 3);
+	const __m256i from = _mm256_blend_epi16(even, _mm256_slli_epi32(odd, 16), 0xaa);
+	const __m256i to = _mm256_blend_epi16(_mm256_srli_epi32(even, 16), odd, 0xaa);
+	const __m256i fraction =
+		_mm256_slli_epi16((__m256i)load_vector(values), 7) & _mm256_set1_epi16(255 << 7);
+
+	return (vint)_mm256_add_epi16(from,
+				      _mm256_mulhrs_epi16(_mm256_sub_epi16(to, from), fraction));
 }
 
 #endif

@@ -189,9 +189,9 @@ INLINE __m512i lookup(const int16_t *table, __m512i index, __mmask32 negative, _
 				       _mm512_mask_blend_epi16(odd, quarters[0], quarters[1]));
 }
 
-INLINE vint interpolate_gently(const struct int_table *table, vint values)
+INLINE vint interpolate_gently(const struct int_table *table, const void *values)
 {
-	const __m512i both = (__m512i)values, index = _mm512_srli_epi16(both, 8);
+	const __m512i both = (__m512i)load_vector(values), index = _mm512_srli_epi16(both, 8);
 	const __mmask32 negative = _mm512_movepi16_mask(both);
 	const __mmask32 odd = _mm512_test_epi16_mask(both, _mm512_set1_epi16(1 << 14));
 	const __m512i fraction = _mm512_slli_epi16(both, 7) & _mm512_set1_epi16(255 << 7);

@@ -12,8 +12,10 @@ const struct int_kernels JOIN(int_kernels, LEVEL) = {
 	.pack_u8 = UKERNEL(u8_pack),
 	.igemm_u8 = UKERNEL(u8_igemm),
 #endif
-#ifdef PAIRS_SATURATE
-	.suits_u8 = UKERNEL(u8_suits),
+#ifdef BUNDLE_QUADS
+	.pack_bundles = UKERNEL(bundles_pack),
+	.igemm_bundles = UKERNEL(bundles_igemm),
+	.suits_bundles = UKERNEL(bundles_suit),
 #endif
 	.pack_s16 = UKERNEL(s16_pack),
 	.igemm_s16 = UKERNEL(s16_igemm),

@@ -323,7 +323,7 @@ INLINE void output_chunk(struct chunk chunk, struct int_extent extent,
 		records = copies;
 	}
 	for (int row = 0; row < extent.rows; row++) {
-		for (int column = 0; column < extent.columns; column++, from += INT_GROUP)
+		for (int column = 0; column < extent.columns; column++, from += INT_PITCH)
 			output_position(&stage, records, from, row, column, chunk, steps);
 	}
 }
@@ -381,10 +381,10 @@ static void apply_table(struct int_extent extent, const struct int_table *given,
 	for (int at = 0; 2 * at < extent.channels; at += LANES) {
 		for (int p = 0; given->steep && p < positions; p++)
 			store_vector(&sums->low[p][at],
-				     interpolate_halves(given, load_vector(&sums->low[p][at])));
+				     interpolate_halves(given, &sums->low[p][at]));
 		for (int p = 0; !table.steep && p < positions; p++)
 			store_vector(&sums->low[p][at],
-				     interpolate_gently(&table, load_vector(&sums->low[p][at])));
+				     interpolate_gently(&table, &sums->low[p][at]));
 	}
 }
 

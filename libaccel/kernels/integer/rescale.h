@@ -236,23 +236,19 @@ INLINE vint shift_wide(vint high, vint low, vint shift)
 INLINE vint interpolate(const struct int_table *table, vint value)
 {
 	const vint index = (value >> 8) + 128, fraction = value & 255;
-#ifdef HAS_GATHER
-	return dot_shorts(splat(128), gather(table->values, index),
-			  (fraction << 16) + 256 - fraction) >>
-	       8;
-#else
 	vint pairs = { 0 };
 
 	UNROLL
 	for (int lane = 0; lane < LANES; lane++)
 		pairs[lane] = read_s32(table->values + index[lane]);
 	return low_half(pairs) + ((((pairs >> 16) - low_half(pairs)) * fraction + 128) >> 8);
-#endif
 }
 
 /* Of the two int16 in each lane. */
-INLINE vint interpolate_halves(const struct int_table *table, vint pairs)
+INLINE vint interpolate_halves(const struct int_table *table, const void *values)
 {
+	const vint pairs = load_vector(values);
+
 	return (interpolate(table, low_half(pairs)) & 0xffff) |
 	       (vint)((vuint)interpolate(table, pairs >> 16) << 16);
 }

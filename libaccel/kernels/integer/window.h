@@ -87,7 +87,7 @@ INLINE void window_store(int32_t *to, vint sums[2], vshort most, enum odpu_fold 
 		store_vector(to + i * LANES, int_max(earlier[i], load_vector(to + i * LANES)));
 }
 
-INLINE void window_tile(const struct int_taps *taps, int32_t (*out)[INT_GROUP], int position,
+INLINE void window_tile(const struct int_taps *taps, int32_t (*out)[INT_PITCH], int position,
 			int channel, int lanes, int positions, enum odpu_fold fold)
 {
 	const uint8_t *inputs[WINDOW_POSITIONS];
@@ -121,7 +121,7 @@ INLINE void window_tile(const struct int_taps *taps, int32_t (*out)[INT_GROUP], 
 		window_store(&out[position + p][channel], sums[p], most[p], fold, taps->resume);
 }
 
-INLINE void window(const struct int_taps *given, int32_t (*out)[INT_GROUP], enum odpu_fold fold)
+INLINE void window(const struct int_taps *given, int32_t (*out)[INT_PITCH], enum odpu_fold fold)
 {
 	/* A copy, which the stores cannot alias. */
 	const struct int_taps taps = *given;
@@ -136,7 +136,7 @@ INLINE void window(const struct int_taps *given, int32_t (*out)[INT_GROUP], enum
 	}
 }
 
-static void UKERNEL(s16_window)(const struct int_taps *taps, int32_t (*sums)[INT_GROUP])
+static void UKERNEL(s16_window)(const struct int_taps *taps, int32_t (*sums)[INT_PITCH])
 {
 	switch (taps->fold) {
 	case ODPU_FOLD_SUM:

@@ -1,0 +1,305 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Products of bytes without VNNI. vpmaddubsw adds two products in 16 bits, where they may not fit,
+ * and widening each result costs as much again. But the inputs and the weights of real layers are
+ * mostly small, and by the Cauchy-Schwarz inequality a sum of products is at most the product of
+ * their norms. So inputs are packed in bundles, each with its norm. Where that proves it exact, a
+ * bundle's products are summed in 16 bits and widened once. The few others are multiplied as int16.
+ *
+ * A 16-bit lane takes the same half of each of a bundle's quads: eight products.
+ */
+#ifndef LIBACCEL_KERNELS_INTEGER_BUNDLES_AVX2_H
+#define LIBACCEL_KERNELS_INTEGER_BUNDLES_AVX2_H
+
+#define BUNDLE_QUADS (INT_BUNDLE_DEPTH / ODPU_BLOCK_DEPTH)
+/* A packed zero point is no higher, which leaves room for a pair of inputs to stay within 256. */
+#define HIGHEST_ZERO 80
+#define SUITS_SAMPLES 16
+
+INLINE int packed_zero(int zero_point)
+{
+	return zero_point < HIGHEST_ZERO ? zero_point : HIGHEST_ZERO;
+}
+
+/* Half the squared norm of each half of two bundles, rounded up; or over INT16_MAX - 1. */
+INLINE __m256i measure_inputs(__m256i inputs, __m256i packed, int zero_point, bool centred)
+{
+	const __m256i zero = _mm256_set1_epi8((char)zero_point);
+	const __m256i below = _mm256_subs_epu8(zero, inputs);
+	__m256i size = inputs, norms;
+
+	if (!centred)
+		size = _mm256_or_si256(_mm256_subs_epu8(inputs, zero), below);
+	/* Half of 255 counts as negative, which reads as huge. */
+	norms = _mm256_maddubs_epi16(size, _mm256_avg_epu8(size, _mm256_setzero_si256()));
+	if (!centred) {
+		const __m256i wrapped = _mm256_subs_epu8(below, _mm256_set1_epi8(HIGHEST_ZERO));
+		const __m256i pairs = _mm256_maddubs_epi16(packed, _mm256_set1_epi8(1));
+		const __m256i excess = wrapped | _mm256_subs_epu16(pairs, _mm256_set1_epi16(256));
+
+		norms |= _mm256_sign_epi16(_mm256_set1_epi16(INT16_MIN), excess);
+	}
+	norms = _mm256_adds_epu16(norms, _mm256_shuffle_epi32(norms, 0x4e));
+	norms = _mm256_adds_epu16(norms, _mm256_shuffle_epi32(norms, 0xb1));
+	return _mm256_max_epu16(norms, _mm256_srli_epi32(norms, 16));
+}
+
+INLINE void pack_two_bundles(uint8_t *to, __m256i inputs, int zero_point, bool centred)
+{
+	const __m256i lowering = _mm256_set1_epi8((char)(zero_point - packed_zero(zero_point)));
+	const __m256i packed = centred ? inputs : _mm256_sub_epi8(inputs, lowering);
+	const __m256i norms = measure_inputs(inputs, packed, zero_point, centred);
+
+	_mm_storeu_si128((__m128i *)to, _mm256_castsi256_si128(packed));
+	_mm_storeu_si32(to + INT_BUNDLE_DEPTH, _mm256_castsi256_si128(norms));
+	to += INT_BUNDLE_BYTES;
+	_mm_storeu_si128((__m128i *)to, _mm256_extracti128_si256(packed, 1));
+	_mm_storeu_si32(to + INT_BUNDLE_DEPTH, _mm256_extracti128_si256(norms, 1));
+}
+
+INLINE void pack_bundles(uint8_t *to, ptrdiff_t pitch, struct int_view view, int pixels,
+			 int channels, int rest, bool centred)
+{
+	const int whole = channels / VECTOR_BYTES * VECTOR_BYTES;
+	const vint zero = splat((int32_t)(view.zero_point * 0x01010101U));
+	const vint filler = zero ^ load_bytes((const uint8_t *)&zero, rest);
+
+	for (int pixel = 0; pixel < pixels; pixel++) {
+		const uint8_t *from = view.data + pixel * view.column_stride;
+		uint8_t *bundle = to + pixel * pitch;
+
+		for (int i = 0; i < whole; i += VECTOR_BYTES, bundle += 2 * INT_BUNDLE_BYTES)
+			pack_two_bundles(bundle, (__m256i)load_vector(from + i), view.zero_point,
+					 centred);
+		if (rest)
+			pack_two_bundles(bundle, (__m256i)(load_bytes(from + whole, rest) | filler),
+					 view.zero_point, centred);
+	}
+}
+
+static void UKERNEL(bundles_pack)(uint8_t *to, ptrdiff_t pitch, const struct int_view *from,
+				  int pixels, int channels)
+{
+	const int rest = channels % VECTOR_BYTES;
+
+	if (from->zero_point)
+		pack_bundles(to, pitch, *from, pixels, channels, rest, false);
+	else
+		pack_bundles(to, pitch, *from, pixels, channels, rest, true);
+}
+
+/* A block's weights for one bundle. Those beyond the last quad are zeroes. */
+struct bundle_weights {
+	__m256i quads[BUNDLE_QUADS][2];
+};
+
+INLINE struct bundle_weights load_bundle_weights(const uint8_t *from, int quads)
+{
+	struct bundle_weights weights;
+
+	for_each_vector(i, 2 * BUNDLE_QUADS)
+		weights.quads[i / 2][i % 2] =
+			(__m256i)(i / 2 < quads ? load_vector(from + i * VECTOR_BYTES) : splat(0));
+	return weights;
+}
+
+/* The most that measure_inputs() may give for the sums with these weights to fit. */
+INLINE uint16_t input_limit(const struct bundle_weights *weights, int quads)
+{
+	__m256i norms[2] = { 0 }, most;
+	uint32_t norm;
+
+	for_each_vector(i, 2 * quads) {
+		/* The square of -128 counts as negative, which reads as more. */
+		const __m256i size = _mm256_abs_epi8(weights->quads[i / 2][i % 2]);
+
+		norms[i % 2] = _mm256_adds_epu16(norms[i % 2], _mm256_maddubs_epi16(size, size));
+	}
+	most = ~_mm256_max_epu16(norms[0], norms[1]);
+	norm = (uint16_t)~_mm_cvtsi128_si32(_mm_minpos_epu16(
+		_mm_min_epu16(_mm256_castsi256_si128(most), _mm256_extracti128_si256(most, 1))));
+	if (norm == UINT16_MAX)
+		norm = 2 * BUNDLE_QUADS * INT8_MIN * INT8_MIN;
+	return (uint16_t)min64(INT16_MAX * INT16_MAX / 2 / (norm + 1), INT16_MAX - 1);
+}
+
+INLINE uint16_t bundle_norm(const uint8_t *bundle)
+{
+	return (uint16_t)read_part(bundle + INT_BUNDLE_DEPTH, 2);
+}
+
+/* Where each position's inputs and sums are. */
+struct bundle_place {
+	const uint8_t *inputs;
+	int32_t *sums;
+};
+
+/* One bundle of each position's inputs, by one block of channels. */
+struct bundle_step {
+	const struct bundle_place *places, *end;
+	const uint8_t *weights;
+	ptrdiff_t input;
+	int quads, zero_point;
+	bool first;
+};
+
+static void multiply_as_shorts(struct bundle_step step, const struct bundle_place *const *places,
+			       int count)
+{
+	const struct bundle_weights bytes = load_bundle_weights(step.weights, step.quads);
+	const __m128i lowering =
+		_mm_set1_epi8((char)(step.zero_point - packed_zero(step.zero_point)));
+	vint weights[2 * BUNDLE_QUADS][2];
+
+	for_each_vector(i, 4 * BUNDLE_QUADS)
+		weights[i / 2][i % 2] = load_pair((const uint8_t *)&bytes.quads[i / 4][i % 2],
+						  i / 2 % 2, PRODUCT_S16, INT_PART_WHOLE);
+	for (int p = 0; p < count; p++) {
+		const __m128i packed = load_half(places[p]->inputs + step.input, INT_BUNDLE_DEPTH);
+		/* In memory, from where a broadcast costs nothing. */
+		const volatile vint inputs =
+			(vint)((vshort)_mm256_cvtepu8_epi16(_mm_add_epi8(packed, lowering)) -
+			       (int16_t)step.zero_point);
+		int32_t *to = places[p]->sums;
+		vint sums[2];
+
+		for_each_vector(v, 2)
+			sums[v] = step.first ? splat(0) : load_vector(to + v * LANES);
+		for_each_vector(i, 2 * BUNDLE_QUADS) {
+			const vint pair = splat(inputs[i]);
+
+			for_each_vector(v, 2)
+				sums[v] = dot_shorts(sums[v], pair, weights[i][v]);
+		}
+		for_each_vector(v, 2)
+			store_vector(to + v * LANES, sums[v]);
+	}
+}
+
+/* The weights stay in registers for all positions. The 16-bit sums may wrap on their way. */
+INLINE void multiply_bundle(struct bundle_step step, int quads, bool first, bool centred)
+{
+	const struct bundle_weights weights = load_bundle_weights(step.weights, step.quads);
+	const uint16_t limit = input_limit(&weights, quads);
+	const struct bundle_place *large[INT_POSITIONS], *place = step.places;
+	__m256i initial[2] = { 0 };
+	int count = 0;
+
+	if (!centred) {
+		const __m256i zero = _mm256_set1_epi8((char)packed_zero(step.zero_point));
+
+		for_each_vector(i, 2 * quads)
+			initial[i % 2] = _mm256_sub_epi16(
+				initial[i % 2],
+				_mm256_maddubs_epi16(zero, weights.quads[i / 2][i % 2]));
+	}
+	do {
+		const uint8_t *inputs = place->inputs + step.input;
+		int32_t *to = place->sums;
+		__m256i sums[2] = { initial[0], initial[1] };
+
+		if (__builtin_expect(bundle_norm(inputs) > limit, 0)) {
+			large[count++] = place;
+			continue;
+		}
+		for_each_vector(i, 2 * quads) {
+			const vint quad = splat(read_s32(inputs + i / 2 * ODPU_BLOCK_DEPTH));
+
+			sums[i % 2] = _mm256_add_epi16(
+				sums[i % 2],
+				_mm256_maddubs_epi16((__m256i)quad, weights.quads[i / 2][i % 2]));
+		}
+		for_each_vector(v, 2) {
+			const vint sum = (vint)_mm256_madd_epi16(sums[v], _mm256_set1_epi16(1));
+
+			store_vector(to + v * LANES,
+				     first ? sum : wrapping_add(sum, load_vector(to + v * LANES)));
+		}
+	} while (++place != step.end);
+	if (count)
+		multiply_as_shorts(step, large, count);
+}
+
+INLINE void multiply_any_bundle(struct bundle_step step, int quads_left, bool centred)
+{
+	step.quads = BUNDLE_QUADS;
+	if (quads_left >= BUNDLE_QUADS && !step.first) {
+		multiply_bundle(step, BUNDLE_QUADS, false, centred);
+		return;
+	}
+	step.quads = (int)min64(quads_left, BUNDLE_QUADS);
+	if (step.first)
+		multiply_bundle(step, BUNDLE_QUADS, true, centred);
+	else if (quads_left > BUNDLE_QUADS / 2)
+		multiply_bundle(step, BUNDLE_QUADS, false, centred);
+	else
+		multiply_bundle(step, BUNDLE_QUADS / 2, false, centred);
+}
+
+INLINE void multiply_block(struct bundle_step step, const struct int_taps *taps, bool centred)
+{
+	const uint8_t *block = step.weights;
+
+	for_each_tap(tap, taps) {
+		step.input = tap.input;
+		step.weights = block + tap.weight;
+		for (int left = taps->quads; left > 0; left -= BUNDLE_QUADS, step.first = false) {
+			for_each_vector(i, BUNDLE_QUADS)
+				__builtin_prefetch(
+					(const void *)((uintptr_t)step.weights +
+						       (2 * BUNDLE_QUADS + i) * QUAD_BYTES));
+			multiply_any_bundle(step, left, centred);
+			step.input += INT_BUNDLE_BYTES;
+			step.weights += BUNDLE_QUADS * QUAD_BYTES;
+		}
+	}
+}
+
+static void UKERNEL(bundles_igemm)(const struct int_taps *given, int32_t (*sums)[INT_PITCH])
+{
+	/* A copy, which the stores cannot alias. */
+	const struct int_taps taps = *given;
+	struct bundle_place places[INT_POSITIONS];
+	struct bundle_step step = { places, places + taps.positions, .zero_point = taps.zero_point,
+				    .first = !taps.resume };
+
+	for (int p = 0; p < taps.positions; p++)
+		places[p].inputs = taps.input + taps.offsets[p];
+	for (int block = 0; block * ODPU_BLOCK_CHANNELS < taps.channels; block++) {
+		for (int p = 0; p < taps.positions; p++)
+			places[p].sums = sums[taps.slots[p]] + block * ODPU_BLOCK_CHANNELS;
+		step.weights = taps.weights + block * taps.weight_block;
+		if (taps.zero_point)
+			multiply_block(step, &taps, false);
+		else
+			multiply_block(step, &taps, true);
+	}
+}
+
+/* Judges by a sample, spread over the input and the weights. */
+static bool UKERNEL(bundles_suit)(struct int_extent inputs, const struct int_view *in,
+				  const uint8_t *weights, ptrdiff_t block_stride, int blocks)
+{
+	const int bundles = inputs.channels / INT_BUNDLE_DEPTH;
+	int large = 0;
+
+	for (int i = 0; bundles && i < SUITS_SAMPLES; i++) {
+		const int bundle = i * bundles / SUITS_SAMPLES, across = i * 7 % SUITS_SAMPLES;
+		const struct bundle_weights sample = load_bundle_weights(
+			weights + i % blocks * block_stride + bundle * BUNDLE_QUADS * QUAD_BYTES,
+			BUNDLE_QUADS);
+		const uint8_t *pixel =
+			in->data + (int64_t)i * inputs.rows / SUITS_SAMPLES * in->row_stride +
+			(int64_t)across * inputs.columns / SUITS_SAMPLES * in->column_stride;
+		uint8_t packed[2 * INT_BUNDLE_BYTES];
+
+		pack_two_bundles(
+			packed,
+			(__m256i)load_bytes(pixel + bundle * INT_BUNDLE_DEPTH, INT_BUNDLE_DEPTH),
+			in->zero_point, false);
+		large += bundle_norm(packed) > input_limit(&sample, BUNDLE_QUADS);
+	}
+	return bundles && 4 * large < SUITS_SAMPLES;
+}
+
+#endif
