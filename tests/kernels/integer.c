@@ -342,6 +342,74 @@ static void test_depthwise(struct trial *trial)
 	}
 }
 
+static int64_t expected_winograd(const struct int_winograd *layer, int row, int column, int channel)
+{
+	const uint8_t *weights =
+		layer->weights + channel / 16 * layer->weight_block + channel % 16 * 4;
+	int64_t sum = 0;
+
+	for (int tap = 0; tap < 9; tap++, weights += layer->weight_column) {
+		int y = layer->y.origin + row + tap / 3 * layer->y.dilation;
+		int x = layer->x.origin + column + tap % 3 * layer->x.dilation;
+
+		if (y < 0 || y >= layer->y.size || x < 0 || x >= layer->x.size)
+			continue;
+		for (int k = 0; k < layer->depth; k++)
+			sum += value_at(&layer->in, y * layer->x.size + x, k) *
+			       (int8_t)weights[k / 4 * 64 + k % 4];
+	}
+	return sum;
+}
+
+static void test_winograd(struct trial *trial)
+{
+	const struct int_kernels *level = kernels(trial);
+	struct int_winograd layer = { .depth = pick(trial, 1, trial->index % 4 ? 40 : 200) };
+	struct int_extent extent = random_extent(trial);
+	struct int_winograd_scratch *scratch = guarded(trial, sizeof(*scratch));
+	uint8_t *blank = guarded(trial, layer.depth), *weights;
+	size_t weight_bytes;
+
+	if (!level->winograd_sums) {
+		expect_equal(trial, true, trial->level == SIMD_SCALAR || trial->level == SIMD_NEON);
+		return;
+	}
+	extent.rows = pick(trial, 1, 10);
+	layer.row = pick(trial, 0, 1);
+	layer.column = pick(trial, 0, 1);
+	layer.y = random_axis(trial);
+	layer.x = random_axis(trial);
+	layer.in =
+		random_view(trial, (struct int_extent){ layer.y.size, layer.x.size, layer.depth },
+			    ODPU_U8, false);
+	layer.weight_column = ceil_div(layer.depth, ODPU_BLOCK_DEPTH) * 64;
+	layer.weight_row = 3 * layer.weight_column;
+	layer.weight_block = 3 * layer.weight_row;
+	weight_bytes = ceil_div(extent.channels, 16) * layer.weight_block;
+	layer.weights = weights = random_bytes(trial, weight_bytes);
+	/* The largest sums that there are, of either sign. */
+	if (trial->index % 8 == 0) {
+		layer.in.zero_point = pick(trial, 0, 1) * UINT8_MAX;
+		memset(layer.in.data, ~layer.in.zero_point, layer.y.size * layer.in.row_stride);
+		memset(weights, INT8_MIN, weight_bytes);
+	}
+	layer.blank = memset(blank, layer.in.zero_point, layer.depth);
+	level->winograd_inputs(extent, &layer, scratch);
+	level->winograd_sums(extent, &layer, scratch);
+	for (int p = 0; p < extent.rows * extent.columns; p++) {
+		const int row = p / extent.columns, column = p % extent.columns;
+		const int32_t *sums =
+			scratch->sums[row * int_winograd_pitch(extent.columns, layer.x.dilation) +
+				      column];
+
+		for (int c = 0; c < extent.channels; c++)
+			expect_equal(trial,
+				     expected_winograd(&layer, layer.row + row,
+						       layer.column + column, c),
+				     sums[c]);
+	}
+}
+
 static void test_total(struct trial *trial)
 {
 	const struct int_extent extent =
@@ -563,9 +631,15 @@ static void test_output(struct trial *trial)
 }
 
 const struct kernel_test integer_tests[] = {
-	{ "integer igemm", test_igemm, 100 },	{ "integer bundles", test_bundles, 400 },
-	{ "integer window", test_window, 100 }, { "integer depthwise", test_depthwise, 100 },
-	{ "integer total", test_total, 100 },	{ "integer map", test_map, 100 },
-	{ "integer reduce", test_reduce, 100 }, { "integer sums", test_sums, 50 },
-	{ "integer output", test_output, 400 }, { NULL, NULL, 0 },
+	{ "integer igemm", test_igemm, 100 },
+	{ "integer bundles", test_bundles, 400 },
+	{ "integer window", test_window, 100 },
+	{ "integer depthwise", test_depthwise, 100 },
+	{ "integer winograd", test_winograd, 60 },
+	{ "integer total", test_total, 100 },
+	{ "integer map", test_map, 100 },
+	{ "integer reduce", test_reduce, 100 },
+	{ "integer sums", test_sums, 50 },
+	{ "integer output", test_output, 400 },
+	{ NULL, NULL, 0 },
 };

@@ -300,6 +300,47 @@ static void strided_weights_match(void **state)
 	bench_close(&bench);
 }
 
+/* For Winograd's method and for passes over single taps, which random streams seldom reach. */
+static void large_3x3_convolutions_match(void **state)
+{
+	static const struct {
+		int rows, columns, channels, depth, down, along;
+	} layers[] = { { 41, 37, 17, 18, 1, 1 }, { 12, 11, 270, 20, 1, 1 },
+		       { 23, 47, 5, 33, 2, 3 },	 { 15, 16, 16, 200, 1, 1 },
+		       { 4, 130, 3, 40, 1, 32 }, { 5, 6, 70, 150, 3, 4 },
+		       { 9, 12, 2, 2500, 1, 2 } };
+	struct bench bench;
+
+	(void)state;
+	bench_open(&bench, 0);
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(layers); i++) {
+		const int rows = layers[i / 2].rows, columns = layers[i / 2].columns;
+		const int channels = layers[i / 2].channels, depth = layers[i / 2].depth;
+		const int down = layers[i / 2].down, along = layers[i / 2].along;
+		const int tap = (int)round_up(depth, 4) * ODPU_BLOCK_CHANNELS;
+		const int weights = (int)ceil_div(channels, ODPU_BLOCK_CHANNELS) * 9 * tap;
+		const int in = (int)round_up((int64_t)rows * columns * depth, 64);
+		const int out = rows * columns * channels * 8;
+		const struct odpu_insn insns[] = {
+			{ ODPU_LOAD, .bytes = weights, ONCE, .buffer = ODPU_BUFFER_WEIGHTS },
+			{ ODPU_LOAD, .bytes = in, ONCE },
+			/* Small inputs, but for the first pixel, are what bundles take. */
+			{ ODPU_FILL, .bytes = i % 2 ? in - depth : 1, ONCE, .value = 0x0a21,
+			  .to.address = depth },
+			{ ODPU_CONV, .rows = rows, .columns = columns, .channels = channels,
+			  .depth = depth,
+			  .in = { 0, columns * depth, depth, .zero_point = i % 3 * 7 },
+			  .y = { rows, 3, 1, down, -down }, .x = { columns, 3, 1, along, -along },
+			  .weights = { 0, 3 * tap, tap, 9 * tap },
+			  .out = { in, columns * channels * 8, channels * 8, .type = ODPU_SUM } },
+			{ ODPU_STORE, .bytes = out, ONCE, .from.address = in },
+		};
+
+		compare_insns(&bench, insns, ARRAY_SIZE(insns), max64(max64(in, out), weights));
+	}
+	bench_close(&bench);
+}
+
 static void page_faults_match(void **state)
 {
 	struct bench bench;
@@ -483,6 +524,7 @@ int main(void)
 		cmocka_unit_test(long_sums_are_exact),
 		cmocka_unit_test(loaded_weights_outlive_their_memory),
 		cmocka_unit_test(strided_weights_match),
+		cmocka_unit_test(large_3x3_convolutions_match),
 		cmocka_unit_test(page_faults_match),
 		cmocka_unit_test(bad_instructions_fault),
 		cmocka_unit_test(clearing_hides_the_last_job),

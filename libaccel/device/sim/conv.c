@@ -239,6 +239,37 @@ static bool accumulate(const struct tiling *tiling, struct sim_worker *worker,
 	return tally.wide;
 }
 
+static bool multiplies_bytes(const struct conv *conv)
+{
+	const struct odpu_insn *insn = &conv->tiling.op->insn;
+
+	return conv->tiling.largest_sum && insn->in.type == ODPU_U8 && !insn->weights.wide &&
+	       insn->depth <= SIM_PASS_ELEMENTS;
+}
+
+static double axis_products(const struct conv *conv, const struct odpu_axis *axis, int outputs)
+{
+	double products = 0;
+
+	for (int tap = 0; tap < axis->taps; tap++)
+		products += conv->skips_padding
+				    ? patch_clip_outputs(axis, tap, &(int){ 0 }, outputs)
+				    : outputs;
+	return products;
+}
+
+/* In the units of sim_winograd(). */
+static double direct_cost(const struct conv *conv)
+{
+	static const double costs[] = {
+		[FORM_SHORTS] = 1, [FORM_BYTES] = 0.4, [FORM_BUNDLES] = 0.62
+	};
+	const struct odpu_insn *insn = &conv->tiling.op->insn;
+
+	return costs[conv->form] * axis_products(conv, &insn->y, insn->rows) *
+	       axis_products(conv, &insn->x, insn->columns);
+}
+
 static void choose_form(struct conv *conv)
 {
 	const struct int_kernels *kernels = conv->tiling.sim->kernels;
@@ -248,8 +279,7 @@ static void choose_form(struct conv *conv)
 
 	conv->pack = kernels->pack_s16;
 	conv->igemm = kernels->igemm_s16;
-	if (!conv->tiling.largest_sum || insn->in.type != ODPU_U8 || insn->weights.wide ||
-	    insn->depth > SIM_PASS_ELEMENTS)
+	if (!multiplies_bytes(conv))
 		return;
 	if (kernels->igemm_u8) {
 		conv->form = FORM_BYTES;
@@ -295,6 +325,8 @@ void sim_conv(struct sim *sim, const struct sim_op *op)
 	conv.skips_padding =
 		insn->depth >= DEEP_TAP && !(conv.form == FORM_BYTES && insn->in.zero_point);
 	conv.tiling.cycles = (double)elements / (conv.form == FORM_BYTES ? 96 : 24);
+	if (multiplies_bytes(&conv) && sim_winograd(&conv.tiling, direct_cost(&conv)))
+		return;
 	/* Small tiles would fetch the weights too often. */
 	if (!shape_tiles(&conv, SIM_PASS_ELEMENTS) && insn->depth >= DEEP_TAP)
 		shape_tiles(&conv, tap_elements(&conv));

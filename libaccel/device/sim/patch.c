@@ -137,8 +137,7 @@ void patch_narrow(struct patch *patch, const struct tile *tile, const struct til
 	set_offsets(patch, part->row - tile->row, part->column - tile->column, part->extent);
 }
 
-/* The outputs, of those from `*first` on, for which a tap lies inside the input. */
-static int clip_outputs(const struct odpu_axis *axis, int tap, int *first, int count)
+int patch_clip_outputs(const struct odpu_axis *axis, int tap, int *first, int count)
 {
 	const int64_t input = input_under(axis, *first, tap);
 	const int begin = (int)clamp64(ceil_div(-input, axis->stride), 0, count);
@@ -149,9 +148,10 @@ static int clip_outputs(const struct odpu_axis *axis, int tap, int *first, int c
 
 struct tile patch_clip(const struct odpu_insn *insn, struct tile tile, const struct box *tap)
 {
-	tile.extent.rows = clip_outputs(&insn->y, tap->first[BOX_Y], &tile.row, tile.extent.rows);
+	tile.extent.rows =
+		patch_clip_outputs(&insn->y, tap->first[BOX_Y], &tile.row, tile.extent.rows);
 	tile.extent.columns =
-		clip_outputs(&insn->x, tap->first[BOX_X], &tile.column, tile.extent.columns);
+		patch_clip_outputs(&insn->x, tap->first[BOX_X], &tile.column, tile.extent.columns);
 	return tile;
 }
 

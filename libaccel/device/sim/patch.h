@@ -39,6 +39,8 @@ void patch_set_blank(struct sim_worker *worker, enum odpu_type type, int channel
 
 /* Whether the tile skips none of these taps. */
 bool patch_is_inside(const struct odpu_insn *insn, const struct tile *tile, const struct box *taps);
+/* The outputs, of those from `*first` on, for which a tap lies inside the input. */
+int patch_clip_outputs(const struct odpu_axis *axis, int tap, int *first, int count);
 /* The part of a tile that does not skip the box's first tap. It may be empty. */
 struct tile patch_clip(const struct odpu_insn *insn, struct tile tile, const struct box *tap);
 /* Limits a tile's patch to a part of its positions. */

@@ -27,7 +27,8 @@ struct sim *sim_create(const struct odpu_config *config, enum simd_level simd,
 		sim_destroy(sim);
 		return NULL;
 	}
-	memset(sim->workers, 0, sim->worker_count * sizeof(struct sim_worker));
+	for (int i = 0; i < sim->worker_count; i++)
+		memset(&sim->workers[i], 0, offsetof(struct sim_worker, winograd));
 	sim_clear(sim);
 	return sim;
 }

@@ -46,6 +46,8 @@ struct sim_worker {
 	enum odpu_type blank_type;
 	struct patch patch;
 	int64_t slab; /* that `records` and `initial` are for; -1 at the start of an instruction */
+	struct int_winograd_scratch
+		winograd; /* not cleared, so it takes no memory until it is used */
 };
 
 struct sim {

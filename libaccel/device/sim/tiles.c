@@ -116,6 +116,25 @@ static void run_group(const struct tiling *tiling, struct sim_worker *worker,
 	sim->kernels->output(tile->extent, &stage, sums);
 }
 
+static void run_large_group(const struct tiling *tiling, struct sim_worker *worker,
+			    const struct tile *tile)
+{
+	const int columns = tiling_even_part(tile->extent.columns, INT_POSITIONS);
+	const int rows = INT_POSITIONS / columns;
+	struct tile part = *tile;
+
+	tiling->sum_large_tile(tiling, worker, tile);
+	for (int top = 0; top < tile->extent.rows; top += rows) {
+		for (int left = 0; left < tile->extent.columns; left += columns) {
+			part.row = tile->row + top;
+			part.column = tile->column + left;
+			part.extent.rows = (int)min64(rows, tile->extent.rows - top);
+			part.extent.columns = (int)min64(columns, tile->extent.columns - left);
+			run_group(tiling, worker, &part);
+		}
+	}
+}
+
 static void prepare_group(const struct tiling *tiling, struct sim_worker *worker,
 			  const struct tile *tile)
 {
@@ -159,7 +178,7 @@ static void run_task(const void *context, struct sim_worker *worker, int64_t tas
 		tile.extent.channels = (int)min64(INT_GROUP, end - tile.channel);
 		if (worker->slab != slab)
 			prepare_group(tiling, worker, &tile);
-		run_group(tiling, worker, &tile);
+		(tiling->sum_large_tile ? run_large_group : run_group)(tiling, worker, &tile);
 	}
 	worker->slab = slab;
 }
@@ -168,7 +187,8 @@ static void run_task(const void *context, struct sim_worker *worker, int64_t tas
 static bool split_tasks(struct tiling *tiling)
 {
 	const struct odpu_insn *insn = &tiling->op->insn;
-	bool large = tiling->rows * tiling->columns >= 2 * LEAST_POSITIONS;
+	bool large =
+		!tiling->sum_large_tile && tiling->rows * tiling->columns >= 2 * LEAST_POSITIONS;
 
 	if (tiling->slab > INT_GROUP)
 		tiling->slab = (int)round_up(tiling->slab / 2, INT_GROUP);

@@ -21,6 +21,9 @@ struct tiling {
 	/* Optional. Called for each group, without positions, when a worker comes to a slab. */
 	void (*prepare)(const struct tiling *tiling, struct sim_worker *worker,
 			const struct tile *tile);
+	/* Optional. The tiles may then be larger, and `accumulate` gets each one's parts. */
+	void (*sum_large_tile)(const struct tiling *tiling, struct sim_worker *worker,
+			       const struct tile *tile);
 	/* Sets the worker's sums, partial sums aside. Returns whether they are wide. */
 	bool (*accumulate)(const struct tiling *tiling, struct sim_worker *worker,
 			   const struct tile *tile);
@@ -38,6 +41,11 @@ int tiling_even_part(int extent, int most);
 /* Sets the tile's shape, with at most `columns` of them unless rows are few. */
 void tiling_shape(struct tiling *tiling, int columns);
 void tiling_run(struct tiling *tiling);
+/*
+ * Runs a convolution of uint8 by int8 with narrow sums, unless the direct way costs less. That is
+ * counted in int16 products, for each pair of an input and an output channel.
+ */
+bool sim_winograd(const struct tiling *direct, double direct_cost);
 
 /* Of an operand, from PLACE_IN to PLACE_OUT. */
 struct int_view tile_view(const struct sim_op *op, enum whole_place place, const struct tile *tile);

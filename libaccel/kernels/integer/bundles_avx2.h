@@ -14,7 +14,7 @@
 #define BUNDLE_QUADS (INT_BUNDLE_DEPTH / ODPU_BLOCK_DEPTH)
 /* A packed zero point is no higher, which leaves room for a pair of inputs to stay within 256. */
 #define HIGHEST_ZERO 80
-#define SUITS_SAMPLES 16
+#define SUITS_SAMPLES 32
 
 INLINE int packed_zero(int zero_point)
 {
@@ -284,7 +284,7 @@ static bool UKERNEL(bundles_suit)(struct int_extent inputs, const struct int_vie
 	int large = 0;
 
 	for (int i = 0; bundles && i < SUITS_SAMPLES; i++) {
-		const int bundle = i * bundles / SUITS_SAMPLES, across = i * 7 % SUITS_SAMPLES;
+		const int bundle = i * bundles / SUITS_SAMPLES, across = i * 13 % SUITS_SAMPLES;
 		const struct bundle_weights sample = load_bundle_weights(
 			weights + i % blocks * block_stride + bundle * BUNDLE_QUADS * QUAD_BYTES,
 			BUNDLE_QUADS);
@@ -299,7 +299,7 @@ static bool UKERNEL(bundles_suit)(struct int_extent inputs, const struct int_vie
 			in->zero_point, false);
 		large += bundle_norm(packed) > input_limit(&sample, BUNDLE_QUADS);
 	}
-	return bundles && 4 * large < SUITS_SAMPLES;
+	return bundles && 8 * large < SUITS_SAMPLES;
 }
 
 #endif

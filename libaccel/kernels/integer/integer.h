@@ -10,6 +10,7 @@
 #include <stdalign.h>
 #include <stddef.h>
 
+#include "compiler/base/util.h"
 #include "libaccel/kernels/features.h"
 #include "uapi/odpu_isa.h"
 #include "uapi/odpu_numerics.h"
@@ -140,6 +141,52 @@ static inline double int_depthwise_bytes(const struct odpu_axis *y, const struct
 	       (y->taps + 3.0) * INT_VECTOR_BYTES;
 }
 
+/* A 3x3 convolution of uint8 by int8 with a stride of 1, padding and all. See winograd_x86.h. */
+struct int_winograd {
+	struct int_view in;   /* from its first row and column */
+	const uint8_t *blank; /* a pixel of zero points */
+	struct odpu_axis y, x;
+	int depth;
+	int row, column; /* of the tile's first output */
+	const uint8_t *weights;
+	ptrdiff_t weight_row, weight_column, weight_block;
+};
+
+#define INT_WINOGRAD_SIDE 4
+#define INT_WINOGRAD_DEPTH 96
+#define INT_WINOGRAD_SQUARES 50
+#define INT_WINOGRAD_POINTS 37 /* one is spare, to spread the squares over the cache's sets */
+#define INT_WINOGRAD_BYTES (1200 * 1024)
+
+struct int_winograd_scratch {
+	alignas(INT_VECTOR_BYTES) uint8_t inputs[INT_WINOGRAD_BYTES];
+	uint8_t products[INT_WINOGRAD_SQUARES * INT_WINOGRAD_POINTS * 2 * INT_VECTOR_BYTES];
+	/* Row by row, int_winograd_pitch() apart. */
+	int32_t sums[INT_WINOGRAD_SQUARES * INT_WINOGRAD_SIDE * INT_WINOGRAD_SIDE][INT_GROUP];
+};
+
+/* The squares along an axis of so many outputs. */
+static inline int int_winograd_squares(int outputs, int dilation)
+{
+	const int period = INT_WINOGRAD_SIDE * dilation;
+
+	return outputs / period * dilation + (int)min64(outputs % period, dilation);
+}
+
+static inline int int_winograd_pitch(int columns, int dilation)
+{
+	return (int)round_up(columns, (int64_t)INT_WINOGRAD_SIDE * dilation);
+}
+
+/* Of the transformed inputs. */
+static inline int64_t int_winograd_bytes(int squares, int depth)
+{
+	return 36 * (squares * round_up(2 * (int64_t)depth, INT_VECTOR_BYTES) +
+		     ceil_div(depth, INT_WINOGRAD_DEPTH) * INT_VECTOR_BYTES);
+}
+
+typedef void int_winograd_fn(struct int_extent extent, const struct int_winograd *layer,
+			     struct int_winograd_scratch *scratch);
 typedef void int_taps_fn(const struct int_taps *taps, int32_t (*sums)[INT_PITCH]);
 /* Copies pixels and pads each with zeroes, up to a whole vector: so write them in order. */
 typedef void int_pack_fn(uint8_t *to, ptrdiff_t pitch, const struct int_view *from, int pixels,
@@ -161,6 +208,8 @@ struct int_kernels {
 	/* NULL at levels with no dot product, where a weighted window does as well. */
 	void (*depthwise)(struct int_extent extent, const struct int_depthwise *layer,
 			  uint8_t *scratch, int32_t (*sums)[INT_PITCH]);
+	/* NULL at levels without it. The inputs, once transformed, serve any group's sums. */
+	int_winograd_fn *winograd_inputs, *winograd_sums;
 	/*
 	 * Sums each channel over up to INT_TOTAL_POSITIONS. Squares give two terms: the sums of
 	 * their low 16 bits, and of the rest.

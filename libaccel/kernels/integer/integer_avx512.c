@@ -4,5 +4,6 @@
 
 #include "libaccel/kernels/integer/depthwise_x86.h"
 #include "libaccel/kernels/integer/igemm_x86.h"
+#include "libaccel/kernels/integer/winograd_x86.h"
 
 #include "libaccel/kernels/integer/level.h"

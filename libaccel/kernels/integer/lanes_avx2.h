@@ -154,6 +154,12 @@ INLINE vint dot_shorts(vint sum, vint a, vint b)
 }
 #endif
 
+/* Of neighbouring uint8 and int8, in 16 bits. */
+INLINE vshort add_byte_products(vint a, vint b)
+{
+	return (vshort)_mm256_maddubs_epi16((__m256i)a, (__m256i)b);
+}
+
 INLINE vint shuffle_bytes(vint bytes, __m128i order)
 {
 	return (vint)_mm256_shuffle_epi8((__m256i)bytes, _mm256_broadcastsi128_si256(order));

@@ -125,6 +125,12 @@ INLINE vint dot_shorts(vint sum, vint a, vint b)
 }
 #endif
 
+/* Of neighbouring uint8 and int8, in 16 bits. */
+INLINE vshort add_byte_products(vint a, vint b)
+{
+	return (vshort)_mm512_maddubs_epi16((__m512i)a, (__m512i)b);
+}
+
 INLINE vint shuffle_bytes(vint bytes, __m128i order)
 {
 	return (vint)_mm512_shuffle_epi8((__m512i)bytes, _mm512_broadcast_i32x4(order));

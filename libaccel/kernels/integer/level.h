@@ -23,6 +23,10 @@ const struct int_kernels JOIN(int_kernels, LEVEL) = {
 #ifdef DEPTHWISE_VECTORS
 	.depthwise = UKERNEL(s32_depthwise),
 #endif
+#ifdef STRIP_VECTORS
+	.winograd_inputs = UKERNEL(winograd_inputs),
+	.winograd_sums = UKERNEL(winograd_sums),
+#endif
 	.total = UKERNEL(s32_total),
 	.map = UKERNEL(s32_map),
 	.reduce = UKERNEL(s48_reduce),
