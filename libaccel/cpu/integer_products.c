@@ -323,11 +323,13 @@ static void multiply_panel(const struct integer_job *job, const struct band_plac
 	const struct int_kernels *kernels = product->kernels;
 	const struct matrix *matrix = &product->matrix;
 	const int channels = (int)min64(matrix->columns - column, INT_GROUP);
-	alignas(INT_VECTOR_BYTES) int32_t sums[MOST_BAND_ROWS + INT_SPARE_POSITIONS][INT_GROUP];
+	alignas(INT_VECTOR_BYTES) int32_t sums[MOST_BAND_ROWS + INT_SPARE_POSITIONS][INT_PITCH];
 	int32_t offsets[ARRAY_SIZE(sums)];
+	uint8_t slots[ARRAY_SIZE(sums)];
 	struct int_taps taps = {
 		.input = rows,
 		.offsets = offsets,
+		.slots = slots,
 		.initial = nothing,
 		.positions = (int)band->rows,
 		.channels = channels,
@@ -339,8 +341,10 @@ static void multiply_panel(const struct integer_job *job, const struct band_plac
 		.weight_block = block_bytes(matrix),
 	};
 
-	for (int r = 0; r < band->rows + INT_SPARE_POSITIONS; r++)
+	for (int r = 0; r < band->rows + INT_SPARE_POSITIONS; r++) {
 		offsets[r] = r < band->rows ? (int32_t)(r * product->pitch) : 0;
+		slots[r] = (uint8_t)r;
+	}
 	start_outputs(job, band, &taps, column, totals);
 	for (int64_t left = quads_of(matrix); left; left -= taps.quads) {
 		taps.quads = (int)min64(left, SAFE_QUADS);
