@@ -15,6 +15,8 @@ int preprocessing_store(const struct preprocessing *preprocessing, const struct 
 			const char **text, struct arena *arena, struct error *error)
 {
 	const uint8_t *fill = preprocessing->fill;
+	/* Other programs read it, and do not know that 0 stands for 1. */
+	float crop_fraction = preprocessing->crop_fraction > 0 ? preprocessing->crop_fraction : 1;
 	cJSON *json = cJSON_CreateObject();
 	double dims[MAX_RANK];
 	char *printed = NULL;
@@ -27,7 +29,7 @@ int preprocessing_store(const struct preprocessing *preprocessing, const struct 
 	    cJSON_AddItemToObjectCS(json, "std", cJSON_CreateFloatArray(preprocessing->std, 3)) &&
 	    cJSON_AddBoolToObject(json, "bgr", preprocessing->bgr) &&
 	    cJSON_AddStringToObject(json, "resize", resize_names[preprocessing->resize]) &&
-	    cJSON_AddNumberToObject(json, "crop_fraction", preprocessing->crop_fraction) &&
+	    cJSON_AddNumberToObject(json, "crop_fraction", crop_fraction) &&
 	    cJSON_AddStringToObject(json, "anchor", anchor_names[preprocessing->anchor]) &&
 	    cJSON_AddItemToObjectCS(json, "fill",
 				    cJSON_CreateIntArray((int[]){ fill[0], fill[1], fill[2] }, 3)))

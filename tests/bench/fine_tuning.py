@@ -26,11 +26,18 @@ STEPS_A_ROW = 150
 
 
 def teach_ants_and_bees(accel, model):
-    start = time.monotonic()
-    accel("train", model, "--data", PHOTOS, "-o", "photos.onnx", "--threads", THREADS)
-    seconds = time.monotonic() - start
-    figures = json.loads(accel("eval", "photos.onnx", "--data", PHOTOS / "val", "--json").stdout)
-    print(f"{model.stem} on ants and bees: {figures['top1']:.1%} in {seconds:.1f} s", flush=True)
+    def top1(path):
+        return json.loads(accel("eval", path, "--data", PHOTOS / "val", "--json").stdout)["top1"]
+
+    print(f"\n| {model.stem}, options | seconds | top-1 on `val` | once compiled |")
+    print("|---|---:|---:|---:|")
+    for options in ([], ["--device=sim"]):
+        start = time.monotonic()
+        accel("train", model, "--data", PHOTOS, "-o", "photos.onnx", "--threads", THREADS, *options)
+        seconds = time.monotonic() - start
+        accel("compile", "photos.onnx", "-o", "photos.accel", "--calibrate", PHOTOS / "train")
+        scores = f"{top1('photos.onnx'):.1%} | {top1('photos.accel'):.1%}"
+        print(f"| {' '.join(options) or 'none'} | {seconds:.1f} | {scores} |", flush=True)
 
 
 def demo_network():
@@ -95,27 +102,28 @@ def follow_pytorch(accel, epochs):
     images, classes = write_folders(accel.folder / "data/val", "t10k")
     options = ["--all", "--keep-last-layer", "--std=255", "--json", "--threads", THREADS]
     options += ["--epochs", epochs, "--batch", BATCH, "--rate", RATE]
+    start = time.monotonic()
     printed = accel("train", with_weights_of(network), "--data=data", "-o", "cnn.onnx", *options)
+    between = time.monotonic()
     reports = [json.loads(line) for line in printed.stdout.splitlines()]
     ours = np.concatenate([report["batch_losses"] for report in reports])
     theirs = train_in_pytorch(network, *training, epochs)
+    end = time.monotonic()
 
     print("\n| steps | our mean loss | PyTorch's |\n|---|---:|---:|")
     for first in range(0, len(ours), STEPS_A_ROW):
         rows = slice(first, first + STEPS_A_ROW)
-        print(
-            f"| {first + 1} to {rows.stop} | {ours[rows].mean():.4f} | {theirs[rows].mean():.4f} |"
-        )
+        means = f"{ours[rows].mean():.4f} | {theirs[rows].mean():.4f}"
+        print(f"| {first + 1} to {rows.stop} | {means} |")
     errors = np.abs(ours - theirs)
     print(f"\nA step's loss differs by {errors[:50].max():.1e} at most in the first 50,")
     print(f"and by {errors.mean():.4f} on average over all.")
     with torch.no_grad():
         guesses = torch.cat([network(part).argmax(1) for part in images.split(BATCH)])
-    our_score, their_score = (
-        reports[-1]["validation_accuracy"],
-        (guesses == classes).double().mean(),
-    )
+    our_score = reports[-1]["validation_accuracy"]
+    their_score = (guesses == classes).double().mean()
     print(f"The test set: ours {our_score:.2%}, PyTorch's {their_score:.2%}")
+    print(f"Our whole command took {between - start:.1f} s, PyTorch's steps {end - between:.1f} s.")
 
 
 def main():
