@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """`accel train`. ONNX Runtime runs what it writes, and judges the figures that it prints."""
 
+import ast
 import json
 import subprocess
 import textwrap
@@ -228,6 +229,17 @@ def test_external_data_and_metadata_are_kept(wardrobe):
     onnx.save(model, wardrobe.folder / "in/m.onnx", save_as_external_data=True, size_threshold=0)
     wardrobe.assert_figures_are_true(wardrobe.train(model="in/m.onnx"))
     assert onnxruntime_session(wardrobe.output).get_modelmeta().custom_metadata_map["owner"] == "me"
+
+
+def test_an_exporters_class_names_are_replaced(wardrobe):
+    model = onnx.load(fashion.MODEL)
+    helper.set_model_props(model, {"names": str(dict(enumerate("abcdefghij")))})
+    for split in COUNTS:
+        folder = wardrobe.folder / "data" / split
+        (folder / "bag").rename(folder / 'boy\'s \\ "bag"\n')
+    wardrobe.train("--epochs=1", model=model)
+    names = onnxruntime_session(wardrobe.output).get_modelmeta().custom_metadata_map["names"]
+    assert ast.literal_eval(names) == {0: 'boy\'s \\ "bag"\n', 1: "sandal é", 2: "trousers"}
 
 
 def test_the_output_needs_no_options(wardrobe, accel):

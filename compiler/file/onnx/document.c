@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <libgen.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -161,4 +162,42 @@ int onnx_document_set_entry(struct onnx_document *document, const char *key, con
 		edit_append(document, model->metadata_props, model->n_metadata_props, entry);
 	}
 	return document->arena.failed ? fail_no_memory(error) : 0;
+}
+
+/* As Python writes a dictionary. */
+static void print_names(FILE *out, const char *const *labels, int count)
+{
+	for (int i = 0; i < count; i++) {
+		fprintf(out, "%s%d: '", i ? ", " : "{", i);
+		for (const char *c = labels[i]; *c; c++)
+			if ((unsigned char)*c < ' ')
+				fprintf(out, "\\x%02x", *c);
+			else
+				fprintf(out, "%s%c", strchr("'\\", *c) ? "\\" : "", *c);
+		fputc('\'', out);
+	}
+	fputc('}', out);
+}
+
+int onnx_document_rename_classes(struct onnx_document *document, const char *const *labels,
+				 int count, struct error *error)
+{
+	const char *names = onnx_copy_entry(document->model, ONNX_NAMES_KEY, &document->arena);
+	char *text = NULL;
+	size_t size;
+	bool printed;
+	FILE *out;
+
+	if (!names || strncmp(names, "{0:", 3) != 0)
+		return document->arena.failed ? fail_no_memory(error) : 0;
+	out = open_memstream(&text, &size);
+	if (!out)
+		return fail_no_memory(error);
+	print_names(out, labels, count);
+	printed = !ferror(out);
+	names = fclose(out) == 0 && printed && text ? arena_printf(&document->arena, "%s", text)
+						    : NULL;
+	free(text);
+	return names ? onnx_document_set_entry(document, ONNX_NAMES_KEY, names, error)
+		     : fail_no_memory(error);
 }

@@ -33,6 +33,9 @@ int onnx_document_set_weights(struct onnx_document *document, const char *name, 
 /* An entry of `metadata_props`; NULL removes it. The strings must outlive the document. */
 int onnx_document_set_entry(struct onnx_document *document, const char *key, const char *value,
 			    struct error *error);
+/* Rewrites the classes' names that Ultralytics stores in the metadata, if the file has them. */
+int onnx_document_rename_classes(struct onnx_document *document, const char *const *labels,
+				 int count, struct error *error);
 
 /*
  * `shaped` is the file's graph, specialised for one sample but not simplified. Unless `classes` is

@@ -107,6 +107,7 @@ int onnx_sparse_constant(struct scope *scope, const Onnx__SparseTensorProto *pro
 			 const char *name, struct tensor **tensor);
 
 /* labels.c */
+#define ONNX_NAMES_KEY "names"
 int onnx_read_labels(struct importer *importer, struct model_notes *notes, struct arena *arena);
 
 /* properties.c. NULL when memory runs out. */

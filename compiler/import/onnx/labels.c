@@ -69,5 +69,5 @@ int onnx_read_labels(struct importer *importer, struct model_notes *notes, struc
 {
 	/* A recogniser's characters, as RapidOCR stores them; and Ultralytics' classes. */
 	TRY(read_labels(importer, "character", read_line, &notes->metadata, arena));
-	return read_labels(importer, "names", read_entry, &notes->metadata_with_task, arena);
+	return read_labels(importer, ONNX_NAMES_KEY, read_entry, &notes->metadata_with_task, arena);
 }

@@ -90,6 +90,8 @@ static int store_recipe(struct classifier *classifier, struct training_job *job,
 	recipe.task = "classes";
 	recipe.labels = job->options.labels;
 	recipe.label_count = job->options.label_count;
+	TRY(onnx_document_rename_classes(classifier->document, recipe.labels, recipe.label_count,
+					 error));
 	TRY(recipe_to_metadata(&recipe, &text, &job->arena, error));
 	return onnx_document_set_entry(classifier->document, ONNX_RECIPE_KEY, text, error);
 }
