@@ -1,23 +1,10 @@
 #!/bin/sh
 # SPDX-License-Identifier: MIT
-# Usage: synth.sh FAMILY UNIT 'BLACK BOXES' NETLIST SOURCE...
-# Synthesises one module. UNIT.NAME sets its parameter NAME to 1.
+# Usage: synth.sh FAMILY UNIT DESIGN NETLIST
+# Synthesises what elaborate.sh has made of a module.
 set -eu
 
-family=$1 unit=${2%.*} flag=${2#"${2%.*}"} others=$3 netlist=$4
-shift 4
-yosys=${YOSYS:-yosys}
-stem=${netlist%.*}
-
-options=${flag:+-G ${flag#.}=1}
-for other in $others; do
-	[ "$other" = "$unit" ] || options="$options --blackboxed-module $other"
-done
-"$yosys" -qq -l "$stem.log" -p "
-	read_slang --top $unit --timescale 1ns/1ps --ignore-initial $options $*
-	write_rtlil $stem.words" >/dev/null
-# The reader passes a black box's local parameters to it, which the next step would refuse.
-sed -i '/^  cell \\odpu_/,/^  end/{/^    parameter/d}' "$stem.words"
+family=$1 unit=${2%.*} design=$3 netlist=$4
 
 if [ "$family" = ecp5 ]; then
 	# The last steps only rename and check. Wide LUTs save little time here, and take much room.
@@ -35,7 +22,7 @@ else
 		synth_xilinx $options -family $family -run coarse:
 		json -o $netlist $unit"
 fi
-"$yosys" -qq -w 'Resizing cell port' -l "$stem.log" -p "
-	read_rtlil $stem.words
+"${YOSYS:-yosys}" -qq -w 'Resizing cell port' -l "${netlist%.*}.log" -p "
+	read_rtlil $design
 	scratchpad -set abc9.verify 0
 	$steps"

@@ -40,9 +40,11 @@ timing-report: $(ROUTES) $(TIMED_TARGETS:%=$(BUILD)/synth/%/odpu.sta)
 
 # The arguments are the folder, the unit, and the black boxes.
 define synth_rule
-$(BUILD)/synth/$1/$2.json: $(subst %,$1,$(RTL_FILES)) tools/rtl/synth.sh
+$(BUILD)/synth/$1/$2.il: $(subst %,$1,$(RTL_FILES)) tools/rtl/elaborate.sh
 	@mkdir -p $$(@D)
-	YOSYS=$(YOSYS) tools/rtl/synth.sh $(call rtl_family,$1) $2 '$3' $$@ $$(filter %.sv %.v,$$^)
+	YOSYS=$(YOSYS) tools/rtl/elaborate.sh $2 '$3' $$@ $$(filter %.sv %.v,$$^)
+$(BUILD)/synth/$1/$2.json: $(BUILD)/synth/$1/$2.il tools/rtl/synth.sh
+	YOSYS=$(YOSYS) tools/rtl/synth.sh $(call rtl_family,$1) $2 $$< $$@
 endef
 $(foreach target,$(sort $(AMD_TARGETS) $(TIMED_TARGETS)),$(foreach unit,$(SYNTH_UNITS), \
 	$(eval $(call synth_rule,$(target),$(unit),$(SYNTH_UNITS)))))
