@@ -29,8 +29,8 @@ module odpu_matrix (
 
   odpu_compute_pkg::weight_load_t load;
   odpu_compute_pkg::pass_t pass;
-  odpu_compute_pkg::position_t position, arriving, fetching, fetched_q, adding_q, added_q;
-  logic adds, adds_high_plane;
+  odpu_compute_pkg::position_t position, arriving, nearing, fetching_q, fetched_q, adding_q, added_q;
+  logic fetches_q, adds, adds_high_plane;
   logic pass_valid, pass_taken, swap, weight_fault, input_fault;
   logic [31:0] weight_fault_offset, input_fault_offset;
   logic [CHANNELS*COLUMN_BITS-1:0] sums;
@@ -90,11 +90,11 @@ module odpu_matrix (
 
   odpu_delay #(
       .WIDTH ($bits(position)),
-      .CYCLES(odpu_compute_pkg::CHAIN + 6)
-  ) u_fetching (
+      .CYCLES(odpu_compute_pkg::CHAIN + 5)
+  ) u_nearing (
       .clk_i,
       .d_i(arriving),
-      .q_o(fetching)
+      .q_o(nearing)
   );
 
   // Passes start further apart than this loop is long, so it needs no bypass.
@@ -106,12 +106,15 @@ module odpu_matrix (
       .write_i        (added_q.valid),
       .write_address_i(added_q.index),
       .write_data_i   (result_o),
-      .read_i         (fetching.valid && !fetching.first),
-      .read_address_i (fetching.index),
+      .read_i         (fetches_q),
+      .read_address_i (fetching_q.index),
       .read_data_o    (earlier)
   );
 
-  always_ff @(posedge clk_i) {added_q, adding_q, fetched_q} <= {adding_q, fetched_q, fetching};
+  always_ff @(posedge clk_i) begin
+    {added_q, adding_q, fetched_q, fetching_q} <= {adding_q, fetched_q, fetching_q, nearing};
+    fetches_q <= nearing.valid && !nearing.first;
+  end
 
   odpu_copy #(
       .WIDTH(2)
@@ -137,12 +140,11 @@ module odpu_matrix (
 
 `ifndef SYNTHESIS
   function automatic logic is_awaited(input odpu_compute_pkg::position_t older);
-    is_awaited = older.valid && older.index == fetching.index;
+    is_awaited = older.valid && older.index == fetching_q.index;
   endfunction
-  
+
   sums_are_written_before_use: assert property (@(posedge clk_i) disable iff (rst_i)
-      fetching.valid && !fetching.first |->
-      !is_awaited(fetched_q) && !is_awaited(adding_q) && !is_awaited(added_q));
+      fetches_q |-> !is_awaited(fetched_q) && !is_awaited(adding_q) && !is_awaited(added_q));
 `endif
 endmodule
 

@@ -48,17 +48,31 @@ module odpu_stage (
     end
   end
 
-  odpu_compute_pkg::token_t at_fetch, before_data, at_data, at_0, at_1, at_2, at_8, at_10, at_12;
-  odpu_compute_pkg::token_t at_18, at_19, at_out, before_done;
+  odpu_compute_pkg::token_t before_fetch, before_data, at_data, at_0, at_1, at_2, at_8, at_10;
+  odpu_compute_pkg::token_t at_12, at_18, at_19, at_out, before_done;
 
-  assign {at_fetch, before_data, at_data} = {g_at[DATA-2].token, g_at[DATA-1].token, g_at[DATA].token};
+  assign before_fetch = g_at[DATA-3].token;
+  assign {before_data, at_data} = {g_at[DATA-1].token, g_at[DATA].token};
   assign {at_0, at_1, at_2} = {g_at[LANE].token, g_at[LANE+1].token, g_at[LANE+2].token};
   assign {at_8, at_10, at_12} = {g_at[LANE+8].token, g_at[LANE+10].token, g_at[LANE+12].token};
   assign {at_18, at_19} = {g_at[LANE+18].token, g_at[LANE+19].token};
   assign {at_out, before_done} = {g_at[OUT].token, g_at[DONE-1].token};
 
-  assign result_read_o = 2'(at_fetch.valid && at_fetch.has_result) << at_fetch.for_vector;
-  assign result_pop_o = at_fetch.pops ? result_read_o : '0;
+  logic [1:0] fetches;
+  logic by_quarter_1;
+
+  assign fetches = 2'(before_fetch.valid && before_fetch.has_result) << before_fetch.for_vector;
+  always_ff @(posedge clk_i) begin
+    result_read_o <= fetches;
+    result_pop_o  <= before_fetch.pops ? fetches : '0;
+  end
+
+  // It steers each lane's widest adder, for which the end of a shift register is too slow.
+  odpu_copy u_by_quarter (
+      .clk_i,
+      .d_i(at_0.by_quarter),
+      .q_o(by_quarter_1)
+  );
 
   logic [ROW_BITS-1:0] row_q, addends_q, raw_q, raw_2_q, raw;
   logic [25*LANES-1:0] scales_q;
@@ -234,7 +248,7 @@ module odpu_stage (
         .addend_zero_0_i     (at_0.addend_zero_point),
         .u8_addend_0_i       (addends_q[8*i+:8]),
         .s16_addend_value_0_i(addends_q[16*i+:16]),
-        .by_quarter_1_i      (at_1.by_quarter),
+        .by_quarter_1_i      (by_quarter_1),
         .matrix_sum_1_i      (matrix_1_q[SUM_BITS*i+:SUM_BITS]),
         .vector_sum_1_i      (vector_1_q[SUM_BITS*i+:SUM_BITS]),
         .quarter_sum_1_i     (quarter_q[SUM_BITS*(i%QUARTER)+:SUM_BITS]),
@@ -261,7 +275,7 @@ module odpu_stage (
   // Sums and moved bytes pass the lanes by.
   always_ff @(posedge clk_i) begin
     raw_q   <= row_q;
-    raw_2_q <= at_1.by_quarter ? quarter_bytes : raw_q ^ {odpu_pkg::ROW_BYTES{at_1.flip, 7'd0}};
+    raw_2_q <= by_quarter_1 ? quarter_bytes : raw_q ^ {odpu_pkg::ROW_BYTES{at_1.flip, 7'd0}};
   end
 
   odpu_delay #(
