@@ -71,9 +71,13 @@ static double wide_part(const struct odpu_insn *insn, const struct odpu_config *
 void ledger_book(void *user, const struct timeline_span *span)
 {
 	struct ledger *ledger = user;
-	enum cause cause = cause_of(&span->insn, ledger->plan->nodes.items[span->tag]);
 	double *cycles = ledger->cycles[span->tag], wide = 0;
+	enum cause cause;
 
+	/* A frame's jobs have no layers. */
+	if (!ledger->plan->nodes.count)
+		return;
+	cause = cause_of(&span->insn, ledger->plan->nodes.items[span->tag]);
 	if (cause == CAUSE_IDLE_LANES || cause == CAUSE_WINDOWS)
 		wide = span->counted * wide_part(&span->insn, ledger->plan->config);
 	cycles[cause] += span->counted - wide;

@@ -1,126 +1,197 @@
 // SPDX-License-Identifier: MIT
-#include "compiler/codegen/pixels.h"
+/* Chooses the size of a frame's tiles: of those that fit the chip, the fastest by the cycle model.
+ */
+#include <math.h>
+#include <stdlib.h>
 
-#include <string.h>
+#include "compiler/codegen/pixel_plan.h"
 
-#include "compiler/base/util.h"
-#include "compiler/isa/isa.h"
+#define MAX_TAPS 4095
+#define MAX_BATCH UINT16_MAX
 
-#define TABLE_BYTES 576 /* 257 entries, padded to ODPU_MATRIX_ALIGN */
+/* Hands out a buffer from its start. Addresses mean nothing once `used` has passed its end. */
+static int take(int64_t *used, int64_t bytes)
+{
+	int64_t address = *used;
 
-/* The start of the program, which goes to the weight buffer as it is. */
-struct pixel_constants {
-	int16_t tables[MAX_PIXEL_CHANNELS][TABLE_BYTES / sizeof(int16_t)];
-	struct odpu_record record;
+	*used += round_up(bytes, ODPU_WEIGHT_ALIGN);
+	return (int)min64(address, INT32_MAX);
+}
+
+struct room {
+	int64_t data, weights;
 };
 
-/* Of the image and of the result, at its widest. */
-static int64_t row_bytes(const struct pixel_source *source)
+static void lay_out_plane(struct pixel_plan *plan, int plane, struct room *room)
 {
-	return (int64_t)source->width * (source->pixel_bytes + source->channels * sizeof(int16_t));
-}
+	const struct pixel_filter *filter = &plan->source->planes[plane].y;
+	const struct pixel_result *result = plan->result;
+	struct pixel_layout *layout = &plan->layout;
+	int64_t rows = 0, pitch = 0;
 
-bool pixels_fit(const struct pixel_source *source, const struct odpu_config *config)
-{
-	return row_bytes(source) <= config->data_bytes;
-}
+	for (int first = 0; first < result->rows; first += layout->rows) {
+		struct pixel_span piece = pixel_piece(first, layout->rows, result->rows);
 
-static int emit_constants(const struct pixel_result *result, struct program *program,
-			  struct error *error)
-{
-	/* A pixel less 128, times 256, falls exactly on its table entry. */
-	struct pixel_constants constants = {
-		.record = { .first_multiplier = ODPU_SCALE_ONE.multiplier,
-			    .first_shift = ODPU_SCALE_ONE.shift - 8,
-			    .second_multiplier = ODPU_SCALE_ONE.multiplier,
-			    .second_shift = ODPU_SCALE_ONE.shift },
-	};
-
-	for (int i = 0; i < MAX_PIXEL_CHANNELS; i++)
-		memcpy(constants.tables[i], result->stored[i], sizeof(result->stored[i]));
-	if (!vector_reserve(&program->image, sizeof(constants)))
-		return fail_no_memory(error);
-	memcpy(program->image.items, &constants, sizeof(constants));
-	program->image.count = sizeof(constants);
-	return 0;
-}
-
-/* Each instruction waits for all before it. */
-static int emit(struct program *program, struct odpu_insn insn, struct error *error)
-{
-	if (!vector_reserve(&program->image, program->image.count + ODPU_MAX_INSN_BYTES))
-		return fail_no_memory(error);
-	insn.wait[ODPU_ENGINE_LOAD] = insn.wait[ODPU_ENGINE_STORE] = 1;
-	insn.wait[ODPU_ENGINE_VECTOR] = 1;
-	TRY(isa_encode(&insn, program->image.items + program->image.count, error));
-	program->image.count += isa_format(insn.opcode)->bytes;
-	return 0;
-}
-
-static int emit_rows(const struct pixel_source *source, const struct pixel_result *result,
-		     int first, int rows, struct program *program, struct error *error)
-{
-	int size = result->wide ? 2 : 1, in_row = source->width * source->pixel_bytes;
-	int planes = result->planar ? source->channels : 1;
-	int out_pixel = source->channels / planes * size, out_row = source->width * out_pixel;
-	int out = rows * in_row, channel_step = result->planar ? rows * out_row : size;
-	struct odpu_insn load = { .opcode = ODPU_LOAD,
-				  .bytes = in_row,
-				  .count = { rows, 1, 1 },
-				  .from = { source->offset + first * source->stride,
-					    { source->stride } },
-				  .to = { 0, { in_row } },
-				  .base = BASE_PIXELS };
-	struct odpu_insn store = { .opcode = ODPU_STORE,
-				   .bytes = rows * out_row,
-				   .count = { planes, 1, 1 },
-				   .from = { out, { rows * out_row } },
-				   .to = { (int32_t)result->place + first * out_row,
-					   { source->height * out_row } },
-				   .base = BASE_ARENA };
-
-	TRY(emit(program, load, error));
-	for (int i = 0; i < source->channels; i++) {
-		struct odpu_insn table = { .opcode = ODPU_VECTOR_TABLE,
-					   .from.address = i * TABLE_BYTES };
-		struct odpu_insn map = {
-			.opcode = ODPU_ELEMENT,
-			.rows = rows,
-			.columns = source->width,
-			.channels = 1,
-			.in = { source->lanes[i], in_row, source->pixel_bytes, ODPU_U8,
-				PIXEL_LEVELS / 2, 0 },
-			.out = { out + i * channel_step, out_row, out_pixel,
-				 result->wide ? ODPU_S16 : ODPU_U8, 0, 0 },
-			.records = offsetof(struct pixel_constants, record),
-			.has_table = 1,
-			.min = result->wide ? INT16_MIN : 0,
-			.max = result->wide ? INT16_MAX : UINT8_MAX,
-		};
-
-		TRY(emit(program, table, error));
-		TRY(emit(program, map, error));
+		rows = max64(rows, pixel_filter_span(filter, piece).count);
 	}
-	return emit(program, store, error);
+	for (int first = 0; first < result->columns; first += layout->columns) {
+		struct pixel_span piece = pixel_piece(first, layout->columns, result->columns);
+
+		pitch = max64(pitch, pixel_plane_span(plan->source, plane, piece).count);
+	}
+	pitch = round_up(pitch, PIXEL_CHUNK);
+	layout->raw_pitch[plane] = (int)pitch;
+	for (int side = 0; side < 2; side++) {
+		layout->raw[side][plane] = take(&room->data, rows * pitch);
+		layout->blended[side][plane] = take(&room->data, 2 * pitch * layout->rows);
+		layout->row_weights[side][plane] = take(
+			&room->weights, (int64_t)layout->rows * filter->taps * PIXEL_TAP_BYTES);
+	}
+}
+
+static void lay_out_group(struct pixel_plan *plan, int group, struct room *room)
+{
+	struct pixel_layout *layout = &plan->layout;
+	int64_t depth = 0;
+
+	for (int first = 0; first < plan->result->columns; first += layout->block) {
+		struct pixel_span piece = pixel_piece(first, layout->block, plan->result->columns);
+
+		depth = max64(depth, pixel_group_span(&plan->source->groups[group], piece).count);
+	}
+	layout->block_bytes[group] = pixel_conv_bytes(layout->block, (int)depth, true);
+	layout->column_weights[group] =
+		take(&room->weights,
+		     ceil_div(layout->columns, layout->block) * layout->block_bytes[group]);
+}
+
+/* False if such tiles do not fit. */
+static bool lay_out(struct pixel_plan *plan, int rows, int columns)
+{
+	const struct odpu_config *config = plan->base.config;
+	const struct pixel_result *result = plan->result;
+	struct pixel_layout *layout = &plan->layout;
+	int64_t area = round_up((int64_t)rows * columns, PIXEL_CHUNK);
+	int64_t result_bytes = area * result->channels << result->wide;
+	struct room room = { PIXEL_PAD_RUN * result->channels << result->wide,
+			     pixel_fixed_bytes(plan) };
+
+	if (area > config->data_bytes)
+		return false;
+	*layout = (struct pixel_layout){ .rows = rows,
+					 .columns = columns,
+					 .block = (int)min64(columns, config->matrix_channels),
+					 .area = (int)area };
+	for (int i = 0; i < plan->source->plane_count; i++)
+		lay_out_plane(plan, i, &room);
+	for (int i = 0; i < plan->source->group_count; i++)
+		lay_out_group(plan, i, &room);
+	layout->resized = take(&room.data, 2 * area * MAX_PIXEL_CHANNELS);
+	layout->levels = take(&room.data, area * result->channels);
+	layout->stored = take(&room.data, result_bytes);
+	layout->pixels = take(&room.data, pixel_interleaves(result) ? result_bytes : 0);
+	return room.data <= config->data_bytes && room.weights <= config->weight_bytes;
+}
+
+/* The busiest engine or port sets the pace, but the others show at each end of a strip. */
+static double estimate(struct pixel_plan *plan)
+{
+	const struct pixel_layout *layout = &plan->layout;
+	const struct pixel_result *result = plan->result;
+	struct pixel_trial trial = { 0 };
+	double pace = 0, serial = 0;
+
+	plan->trial = &trial;
+	plan->table = 0;
+	pixel_emit_rows(plan, pixel_piece(0, layout->columns, result->columns), layout->rows);
+	plan->trial = NULL;
+	for (int i = 0; i < ODPU_ENGINE_COUNT; i++) {
+		pace = fmax(pace, trial.engines[i]);
+		serial += trial.engines[i];
+	}
+	for (int i = 0; i < TIMING_PORT_COUNT; i++)
+		pace = fmax(pace, trial.ports[i]);
+	return (double)ceil_div(result->columns, layout->columns) *
+	       (pace * (double)(ceil_div(result->rows, layout->rows) - 1) + fmax(serial, pace));
+}
+
+/* The next size to try: a multiple of `unit` that cuts `total` evenly, or else a part of a unit. */
+static int smaller(int size, int unit, int total)
+{
+	int64_t most = (size - 1 - size / 8) / unit * unit;
+
+	if (!most)
+		return size > unit ? unit : size / 2;
+	return (int)round_up(ceil_div(total, ceil_div(total, most)), unit);
+}
+
+static bool choose_layout(struct pixel_plan *plan)
+{
+	int height = plan->result->rows, width = plan->result->columns;
+	struct pixel_layout best = { 0 };
+	double least = INFINITY;
+
+	for (int columns = width; columns;
+	     columns = smaller(columns, plan->base.config->matrix_channels, width)) {
+		double before = INFINITY;
+
+		for (int rows = height; rows; rows = smaller(rows, 1, height)) {
+			double cycles;
+
+			if (!lay_out(plan, rows, columns))
+				continue;
+			cycles = estimate(plan);
+			if (cycles < least) {
+				least = cycles;
+				best = plan->layout;
+			}
+			if (cycles > 1.1 * before)
+				break;
+			before = fmin(before, cycles);
+		}
+	}
+	plan->layout = best;
+	return best.rows;
+}
+
+static int generate(struct pixel_plan *plan, struct error *error)
+{
+	const struct pixel_result *result = plan->result;
+	int64_t bytes = (int64_t)result->height * result->width * result->channels << result->wide;
+	bool fits = true;
+
+	if (result->batch > MAX_BATCH || bytes * result->batch > MAX_SEGMENT_BYTES)
+		return fail(error, STATUS_UNSUPPORTED, "the input is too large for the device");
+	for (int i = 0; i < plan->source->plane_count; i++)
+		fits &= plan->source->planes[i].y.taps <= MAX_TAPS;
+	if (!fits || !choose_layout(plan))
+		return fail(error, STATUS_UNSUPPORTED,
+			    "the frame shrinks so much that the pixels under one of the input's do "
+			    "not fit the buffers of %s",
+			    plan->base.config->name);
+	pixel_add_constants(plan);
+	pixel_emit(plan);
+	return plan->base.status;
 }
 
 int pixels_generate(const struct pixel_source *source, const struct pixel_result *result,
 		    const struct odpu_config *config, struct program *program, struct error *error)
 {
-	int rows = (int)(config->data_bytes / row_bytes(source));
-	struct program_job job = { .offset = sizeof(struct pixel_constants) };
-	struct odpu_insn load = { .opcode = ODPU_LOAD,
-				  .bytes = sizeof(struct pixel_constants),
-				  .count = { 1, 1, 1 },
-				  .base = BASE_PROGRAM,
-				  .buffer = ODPU_BUFFER_WEIGHTS };
+	struct pixel_plan *plan = calloc(1, sizeof(*plan));
+	int status;
 
-	TRY(emit_constants(result, program, error));
-	TRY(emit(program, load, error));
-	for (int first = 0; first < source->height; first += rows)
-		TRY(emit_rows(source, result, first, (int)min64(rows, source->height - first),
-			      program, error));
-	job.bytes = program->image.count - job.offset;
-	program->jobs.count = 0;
-	return vector_push(&program->jobs, job) ? 0 : fail_no_memory(error);
+	*program = (struct program){ 0 };
+	if (!plan)
+		return fail_no_memory(error);
+	plan->base.config = config;
+	plan->base.program = program;
+	plan->base.error = error;
+	plan->source = source;
+	plan->result = result;
+	status = generate(plan, error);
+	if (status)
+		program_release(program);
+	arena_release(&plan->base.arena);
+	free(plan);
+	return status;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The job that reads an 8-bit image in place of a ToDevice node. From a pixel to the device's
- * integer is a function of 256 values for each channel, so a table for each channel gives the very
- * bits that converting the image on the CPU and then ToDevice would.
+ * The jobs that make a frame into a model's input, in place of the CPU and its ToDevice node. They
+ * resize the frame's components, mix those into a level from 0 to 255 for each channel, and look
+ * each level up in a table.
  */
 #ifndef COMPILER_CODEGEN_PIXELS_H
 #define COMPILER_CODEGEN_PIXELS_H
@@ -10,28 +10,50 @@
 #include "compiler/codegen/codegen.h"
 
 #define PIXEL_LEVELS 256
+#define PIXEL_PAD PIXEL_LEVELS /* in a table: the value around the picture */
 #define MAX_PIXEL_CHANNELS 3
+#define MAX_PIXEL_PLANES 2
 
-/* Where an image lies, from BASE_PIXELS. It has no padding, so it can be compared as bytes. */
+/* Output i is a weighted sum of the samples from first[i] on, which never falls as i grows. */
+struct pixel_filter {
+	int taps;
+	const int *first;
+	const float *weights; /* by output, then tap */
+};
+
+/* Plane i starts at the base BASE_PIXELS + i. */
+struct pixel_plane {
+	int stride;
+	struct pixel_filter y;
+};
+
+/* Components that are resized alike: evenly spaced bytes in each sample of a plane. */
+struct pixel_group {
+	int plane, sample_bytes;
+	int first_byte, byte_step, count;
+	struct pixel_filter x;
+};
+
 struct pixel_source {
-	int32_t width, height, stride, offset;
-	int32_t pixel_bytes, channels;
-	int32_t lanes[MAX_PIXEL_CHANNELS]; /* the byte of a pixel that holds each channel */
+	int plane_count, group_count;
+	struct pixel_plane planes[MAX_PIXEL_PLANES];
+	struct pixel_group groups[MAX_PIXEL_PLANES];
+	/* A channel's level is its bias plus this mix of the components, counted across groups. */
+	float mix[MAX_PIXEL_CHANNELS][MAX_PIXEL_CHANNELS], bias[MAX_PIXEL_CHANNELS];
 };
 
-/* The dense tensor that the job writes. */
+/* The dense tensor at BASE_ARENA. Each entry of its batch gets the same values. */
 struct pixel_result {
-	uint32_t place; /* in the arena */
-	bool planar;	/* it has a plane for each channel; else channels come last */
-	bool wide;	/* int16; else uint8 */
-	int16_t stored[MAX_PIXEL_CHANNELS][PIXEL_LEVELS];
+	int batch, height, width, channels;
+	int top, left, rows, columns; /* of the picture within it */
+	bool planar;		      /* it has a plane for each channel; else channels come last */
+	bool wide;		      /* int16; else uint8 */
+	int16_t stored[MAX_PIXEL_CHANNELS][PIXEL_LEVELS + 1];
 };
 
-/* Whether a row of the image, and of its result, fit the target's buffer. */
-bool pixels_fit(const struct pixel_source *source, const struct odpu_config *config);
 /*
- * Fills the image and the one job of a program, which is zeroed or has been filled by this before.
- * Release the program whether or not this fails.
+ * Fills the program's image, jobs and cycles. STATUS_UNSUPPORTED means that the frame is beyond the
+ * target. On failure there is nothing to release.
  */
 int pixels_generate(const struct pixel_source *source, const struct pixel_result *result,
 		    const struct odpu_config *config, struct program *program, struct error *error);

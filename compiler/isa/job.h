@@ -11,7 +11,7 @@ enum {
 	BASE_PROGRAM, /* program->image; read only */
 	BASE_ARENA,   /* program->arena_bytes for each run in flight */
 	BASE_USED,
-	BASE_PIXELS = BASE_USED /* an image, for the job of codegen/pixels.h alone; read only */
+	BASE_PIXELS = BASE_USED /* and the next: planes for codegen/pixels.h alone; read only */
 };
 
 /* A range of the image that is submitted as a whole, and assumes nothing about the chip. */

@@ -2,7 +2,7 @@
 /*
  * Classifies the frames of a V4L2 camera: camera MODEL.accel /dev/video0 FRAMES
  *
- * Two sessions take turns, so that the CPU prepares a frame while the device runs the one before.
+ * The device reads the camera's own buffers. Two sessions take turns, so that it always has work.
  */
 #include <accel.h>
 #include <err.h>
@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 
 #define BUFFERS 4
 #define SESSIONS 2
@@ -22,7 +21,7 @@ static accel_error error;
 struct camera {
 	int fd;
 	struct v4l2_pix_format format;
-	void *frames[BUFFERS];
+	int dmabufs[BUFFERS];
 };
 
 static void check(accel_status status)
@@ -59,32 +58,30 @@ static void start_camera(struct camera *camera, const char *path)
 		struct v4l2_buffer buffer = { .index = i,
 					      .type = TYPE,
 					      .memory = V4L2_MEMORY_MMAP };
+		struct v4l2_exportbuffer export = { .type = TYPE, .index = i, .flags = O_CLOEXEC };
 
-		control(camera, VIDIOC_QUERYBUF, &buffer);
-		camera->frames[i] = mmap(NULL, buffer.length, PROT_READ, MAP_SHARED, camera->fd,
-					 buffer.m.offset);
-		if (camera->frames[i] == MAP_FAILED)
-			err(1, "%s", path);
+		control(camera, VIDIOC_EXPBUF, &export);
+		camera->dmabufs[i] = export.fd;
 		control(camera, VIDIOC_QBUF, &buffer);
 	}
 	control(camera, VIDIOC_STREAMON, &format.type);
 }
 
-static void start_frame(const struct camera *camera, accel_session *session)
+static struct v4l2_buffer start_frame(const struct camera *camera, accel_session *session)
 {
 	struct v4l2_buffer buffer = { .type = TYPE, .memory = V4L2_MEMORY_MMAP };
 	accel_image image = { .size = sizeof(image),
 			      .stride = camera->format.bytesperline,
 			      .width = (int)camera->format.width,
 			      .height = (int)camera->format.height,
-			      .format = ACCEL_PIXEL_YUYV };
+			      .format = ACCEL_PIXEL_YUYV,
+			      .in_dmabuf = 1 };
 
 	control(camera, VIDIOC_DQBUF, &buffer);
-	image.data = camera->frames[buffer.index];
+	image.dmabuf_fd = camera->dmabufs[buffer.index];
 	check(accel_session_set_image(session, NULL, &image, &error));
-	/* The session has its own, resized copy, so the camera may fill the buffer again. */
-	control(camera, VIDIOC_QBUF, &buffer);
 	check(accel_session_start(session, NULL, &error));
+	return buffer;
 }
 
 static void finish_frame(accel_session *session, long frame)
@@ -106,6 +103,7 @@ static void finish_frame(accel_session *session, long frame)
 int main(int argc, char **argv)
 {
 	accel_session *sessions[SESSIONS];
+	struct v4l2_buffer held[SESSIONS];
 	struct camera camera = { 0 };
 	accel_model *model;
 	long frames;
@@ -119,9 +117,12 @@ int main(int argc, char **argv)
 	start_camera(&camera, argv[2]);
 	for (long frame = 0; frame <= frames; frame++) {
 		if (frame < frames)
-			start_frame(&camera, sessions[frame % SESSIONS]);
-		if (frame > 0)
+			held[frame % SESSIONS] = start_frame(&camera, sessions[frame % SESSIONS]);
+		if (frame > 0) {
 			finish_frame(sessions[(frame - 1) % SESSIONS], frame - 1);
+			/* Only now may the camera fill the buffer again. */
+			control(&camera, VIDIOC_QBUF, &held[(frame - 1) % SESSIONS]);
+		}
 	}
 	for (int i = 0; i < SESSIONS; i++)
 		accel_session_destroy(sessions[i]);

@@ -17,6 +17,17 @@ enum input_state {
 	INPUT_DERIVED /* from an image in another input */
 };
 
+/* All that a frame's jobs depend on, within a session. It is compared as bytes. */
+struct frame_kind {
+	int input, width, height, stride, chroma_stride, format, encoding;
+};
+
+struct prepared_frames {
+	struct frame_kind kind;
+	uint64_t cycles; /* of their jobs; 0 if the device cannot convert them */
+	struct error refusal;
+};
+
 struct accel_session {
 	accel_model *model;
 	struct arena arena;
@@ -34,6 +45,9 @@ struct accel_session {
 	bool started;
 	bool lent;		    /* to fetch samples */
 	struct direct_input direct; /* on the first lane */
+	struct prepared_frames prepared;
+	accel_conversion conversion; /* of the last image */
+	struct error conversion_reason;
 	struct blob *image_scratch;
 	uint32_t size_multiple; /* as probed; 0 until an image needs it */
 	struct image_fit fit;	/* of the last image; its sizes are 0 if there was none */
@@ -59,8 +73,11 @@ void session_give_input(accel_session *session, int index, const struct value *v
 /* Gives the input memory of the session's own, for the caller to fill. */
 int session_own_input(accel_session *session, int index, const struct shape *shape,
 		      enum input_state state, struct error *error);
-/* False if the image, which lies in a dma-buf, has to be converted instead. */
-bool session_read_in_place(accel_session *session, const struct image_input *input);
+/* Whether the image is a formula that has to be cropped to its ink first. */
+bool session_needs_formula(const accel_session *session, const accel_image *image);
+/* STATUS_UNSUPPORTED, with the reason, if the CPU has to convert the image instead. */
+int session_convert_on_device(accel_session *session, const struct image_input *input,
+			      struct error *error);
 /* Takes an output of the run that has just ended, in memory that outlasts the inputs. */
 int session_take_output(accel_session *session, int index, struct error *error);
 

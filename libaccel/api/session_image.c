@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* A session's inputs, from images. */
-#include <errno.h>
-#include <linux/dma-buf.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "libaccel/api/session.h"
+#include "libaccel/device/dmabuf.h"
 #include "libaccel/exec/task.h"
 #include "libaccel/vision/recipe.h"
 
@@ -88,7 +85,7 @@ static int place_image(accel_session *session, struct image_input *input, struct
 			      &input->layout, &input->shape, &input->fit, error);
 }
 
-static bool needs_preparing(const accel_session *session, const accel_image *image)
+bool session_needs_formula(const accel_session *session, const accel_image *image)
 {
 	return recipe_task(&session->model->recipe) == TASK_FORMULA &&
 	       !formula_fits(image, &session->model->details.settings);
@@ -101,7 +98,7 @@ static int convert(accel_session *session, struct image_input *input, struct err
 				     &session->image_scratch, error));
 		TRY(place_image(session, input, error));
 	}
-	if (needs_preparing(session, &input->image)) {
+	if (session_needs_formula(session, &input->image)) {
 		TRY(formula_prepare(&input->image, &session->model->details.settings,
 				    &session->formula_scratch, error));
 		TRY(place_image(session, input, error));
@@ -112,47 +109,69 @@ static int convert(accel_session *session, struct image_input *input, struct err
 			     error);
 }
 
-/* Other memory that has a descriptor, such as a memfd, needs no bracketing and refuses it. */
-static int bracket_read(int fd, uint64_t flags, struct error *error)
-{
-	struct dma_buf_sync sync = { .flags = DMA_BUF_SYNC_READ | flags };
+/* The bytes of a dma-buf that hold an image, or its chroma. */
+struct dmabuf_part {
+	int fd;
+	size_t offset, bytes;
+	uint8_t *mapping; /* from the dma-buf's start, while the CPU reads it */
+};
 
-	while (ioctl(fd, DMA_BUF_IOCTL_SYNC, &sync) && errno != ENOTTY)
-		if (errno != EINTR && errno != EAGAIN)
-			return fail(error, STATUS_IO, "cannot read the dma-buf: %m");
+static int check_part(const struct dmabuf_part *part, struct error *error)
+{
+	size_t end = part->offset + part->bytes;
+	uint64_t size;
+
+	TRY(dmabuf_size(part->fd, &size, error));
+	if (end < part->bytes || end > size)
+		return invalid_argument(error,
+					"the image passes the end of its dma-buf of %llu bytes",
+					(unsigned long long)size);
 	return 0;
 }
 
-static int take_dmabuf(accel_session *session, struct image_input *input, size_t bytes,
-		       struct error *error)
+static int open_part(struct dmabuf_part *part, const void **data, struct error *error)
+{
+	TRY(dmabuf_map(part->fd, part->offset + part->bytes, &part->mapping, error));
+	*data = part->mapping + part->offset;
+	return dmabuf_begin_read(part->fd, error);
+}
+
+static void close_part(const struct dmabuf_part *part)
+{
+	if (!part->mapping)
+		return;
+	dmabuf_end_read(part->fd);
+	munmap(part->mapping, part->offset + part->bytes);
+}
+
+static int take_image(accel_session *session, struct image_input *input, size_t bytes,
+		      struct error *error)
 {
 	accel_image *image = &input->image;
-	int fd = image->dmabuf_fd;
-	off_t size = lseek(fd, 0, SEEK_END);
-	size_t end = image->dmabuf_offset + bytes;
-	struct error ignored;
-	uint8_t *mapping;
-	int status;
+	struct dmabuf_part parts[] = {
+		{ image->dmabuf_fd, image->dmabuf_offset, bytes, NULL },
+		{ image->chroma_dmabuf_fd, image->chroma_offset, image_chroma_bytes(image), NULL },
+	};
+	const void **data[] = { &image->data, &image->chroma };
+	int count = !!image->in_dmabuf + !!image->chroma_in_dmabuf, status;
 
-	if (size < 0)
-		return invalid_argument(error, "the image's descriptor is not a dma-buf: %m");
-	if (end < bytes || end > (uint64_t)size)
-		return invalid_argument(error,
-					"the image passes the end of its dma-buf of %lld bytes",
-					(long long)size);
-	if (!image->corners && !needs_preparing(session, image) &&
-	    session_read_in_place(session, input))
-		return 0;
-	mapping = mmap(NULL, end, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
-	if (mapping == MAP_FAILED)
-		return fail(error, STATUS_IO, "cannot map the dma-buf: %m");
-	image->data = mapping + image->dmabuf_offset;
-	status = bracket_read(fd, DMA_BUF_SYNC_START, error);
-	if (!status) {
+	for (int i = 0; i < count; i++)
+		TRY(check_part(&parts[i], error));
+	status = session_convert_on_device(session, input, error);
+	if (!status)
+		session->conversion = (accel_conversion){ .cycles = session->prepared.cycles };
+	if (status != STATUS_UNSUPPORTED)
+		return status;
+	session->conversion_reason = *error;
+	session->conversion =
+		(accel_conversion){ .cpu_reason = session->conversion_reason.message };
+	status = 0;
+	for (int i = 0; i < count && !status; i++)
+		status = open_part(&parts[i], data[i], error);
+	if (!status)
 		status = convert(session, input, error);
-		bracket_read(fd, DMA_BUF_SYNC_END, &ignored);
-	}
-	munmap(mapping, end);
+	for (int i = 0; i < count; i++)
+		close_part(&parts[i]);
 	return status;
 }
 
@@ -172,8 +191,7 @@ static int set_image(accel_session *session, const char *name, const accel_image
 	TRY(image_complete(image, &bytes, error));
 	TRY(find_image_input(session->model, name, &input.index, error));
 	TRY(place_image(session, &input, error));
-	TRY(image->in_dmabuf ? take_dmabuf(session, &input, bytes, error)
-			     : convert(session, &input, error));
+	TRY(take_image(session, &input, bytes, error));
 	session->input_states[input.index] = INPUT_IMAGE;
 	session->fit = *fit;
 	batch = input.shape.rank == 4 ? input.shape.dims[0] : 1;
@@ -188,6 +206,11 @@ accel_status accel_session_set_image(accel_session *session, const char *name,
 	struct error cause;
 
 	return api_result(set_image(session, name, image, &cause), &cause, error);
+}
+
+const accel_conversion *accel_session_conversion(const accel_session *session)
+{
+	return session && session->fit.x.image_size ? &session->conversion : NULL;
 }
 
 static int resize(const accel_image *given, int width, int height, uint8_t *rgb,

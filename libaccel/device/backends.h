@@ -15,9 +15,9 @@ struct device_ops {
 			struct error *error);
 	int (*upload)(struct device *device, const void *data, size_t bytes,
 		      struct device_buffer **buffer, struct error *error);
-	/* Optional. */
 	int (*import)(struct device *device, int dmabuf_fd, struct device_buffer **buffer,
 		      struct error *error);
+	bool reuses_imports;
 	void (*release)(struct device_buffer *buffer);
 	/* The queue comes zeroed, but for its device. */
 	int (*create_queue)(struct device *device, struct thread_pool *pool,

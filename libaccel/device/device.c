@@ -20,17 +20,15 @@ int device_upload(struct device *device, const void *data, size_t bytes,
 	return device->ops->upload(device, data, bytes, buffer, error);
 }
 
-bool device_can_import(const struct device *device)
-{
-	return device->ops->import;
-}
-
 int device_import(struct device *device, int dmabuf_fd, struct device_buffer **buffer,
 		  struct error *error)
 {
-	if (!device_can_import(device))
-		return fail(error, STATUS_UNSUPPORTED, "%s cannot read a dma-buf", device->name);
 	return device->ops->import(device, dmabuf_fd, buffer, error);
+}
+
+bool device_reuses_imports(const struct device *device)
+{
+	return device->ops->reuses_imports;
 }
 
 void device_release(struct device_buffer *buffer)

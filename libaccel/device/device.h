@@ -37,6 +37,7 @@ struct device_range {
 /* Jobs that run in order. What this points to must last for as long as it is in flight. */
 struct device_submission {
 	struct device_buffer *bases[ODPU_BASE_COUNT]; /* the jobs lie in bases[BASE_PROGRAM] */
+	size_t offsets[ODPU_BASE_COUNT];	      /* of each base within its buffer */
 	const struct program_job *jobs;
 	int job_count;
 	bool whole_steps; /* the jobs are of those, and not of instructions */
@@ -67,10 +68,11 @@ int device_allocate(struct device *device, size_t bytes, struct device_buffer **
 /* A read-only buffer with these contents, which outlive it and so need not be copied. */
 int device_upload(struct device *device, const void *data, size_t bytes,
 		  struct device_buffer **buffer, struct error *error);
-bool device_can_import(const struct device *device);
-/* A read-only buffer of a dma-buf. */
+/* A read-only buffer of a dma-buf, whose descriptor may then be closed. */
 int device_import(struct device *device, int dmabuf_fd, struct device_buffer **buffer,
 		  struct error *error);
+/* Whether importing a dma-buf costs less while an earlier import of it is held. */
+bool device_reuses_imports(const struct device *device);
 /* Accepts NULL. */
 void device_release(struct device_buffer *buffer);
 

@@ -3,67 +3,51 @@
 
 #include <string.h>
 
-#include "libaccel/kernels/f32/f32.h"
-
-/* Whether a ToDevice is the input's only reader, and leaves it as pixels or as planes. */
-static bool feeds_device(const struct graph *graph, const struct direct_image *image, bool *planar)
+void direct_set_program(struct direct_input *direct, const struct program *program)
 {
-	const struct tensor *input = graph->inputs.items[image->input].tensor;
-	const struct node *node = input->uses ? input->uses->node : NULL;
-	int count, rank = image->rank;
-	const int64_t *perm;
-
-	if (!node || input->uses->next || input->is_output || node->op != OP_TO_DEVICE ||
-	    input->dtype != DTYPE_FLOAT32)
-		return false;
-	count = attr_ints(node, "perm", &perm);
-	*planar = !count && image->channel_axis != rank - 1;
-	if (!count)
-		return !*planar || node->outputs[0]->quant.count == 1;
-	return count == rank && perm[rank - 3] == image->height_axis &&
-	       perm[rank - 2] == image->height_axis + 1 && perm[rank - 1] == image->channel_axis;
+	program_release(&direct->next_program);
+	direct->next_program = *program;
+	direct->active = false;
 }
 
-static void keep_import(struct direct_input *direct, struct device_buffer *buffer)
+static void release_new_planes(struct direct_input *direct)
 {
-	int last = 0;
-
-	while (last < KEPT_IMPORTS - 1 && direct->imports[last] != buffer)
-		last++;
-	device_release(direct->imports[last]);
-	for (; last; last--)
-		direct->imports[last] = direct->imports[last - 1];
-	direct->imports[0] = buffer;
+	for (int i = 0; direct->planes_are_new && i < MAX_PIXEL_PLANES; i++)
+		if (!i || direct->planes[i] != direct->planes[0])
+			device_release(direct->planes[i]);
 }
 
-bool direct_take(struct direct_input *direct, const struct engine *engine,
-		 const struct direct_image *image)
+int direct_take(struct direct_input *direct, struct device *device, int input,
+		const struct direct_plane planes[MAX_PIXEL_PLANES], struct error *error)
 {
-	struct device *device = engine->settings.device;
-	struct device_buffer *buffer;
-	struct error ignored; /* a memfd, or memory that the device cannot reach */
-	bool planar;
+	struct device_buffer *first, *second;
 
-	/* There is room for one image. */
-	if (direct->active && direct->image.input != image->input)
-		return false;
-	if (!device || !pixels_fit(&image->pixels, device->config) ||
-	    !feeds_device(engine->settings.graph, image, &planar) ||
-	    device_import(device, image->dmabuf_fd, &buffer, &ignored))
-		return false;
-	direct->active = true;
-	direct->image = *image;
-	direct->planar = planar;
-	keep_import(direct, buffer);
-	return true;
+	TRY(device_import(device, planes[0].dmabuf_fd, &first, error));
+	second = first;
+	if (planes[1].dmabuf_fd != planes[0].dmabuf_fd) {
+		int status = device_import(device, planes[1].dmabuf_fd, &second, error);
+
+		/* Two descriptors may be of one dma-buf. */
+		if (status || second == first)
+			device_release(first);
+		TRY(status);
+	}
+	release_new_planes(direct);
+	direct->planes[0] = first;
+	direct->planes[1] = second;
+	for (int i = 0; i < MAX_PIXEL_PLANES; i++)
+		direct->offsets[i] = planes[i].offset;
+	direct->planes_are_new = direct->active = true;
+	direct->input = input;
+	return 0;
 }
 
 void direct_drop(struct direct_input *direct, int input)
 {
-	direct->active &= direct->image.input != input;
+	direct->active &= direct->input != input;
 }
 
-void direct_forget_program(struct direct_input *direct)
+void direct_forget_upload(struct direct_input *direct)
 {
 	device_release(direct->uploaded);
 	direct->uploaded = NULL;
@@ -71,84 +55,82 @@ void direct_forget_program(struct direct_input *direct)
 
 void direct_release(struct direct_input *direct)
 {
+	release_new_planes(direct);
 	for (int i = 0; i < KEPT_IMPORTS; i++)
 		device_release(direct->imports[i]);
 	device_release(direct->uploaded);
 	program_release(&direct->program);
+	program_release(&direct->next_program);
 }
 
-bool direct_replaces(const struct direct_input *direct, const struct exec_plan *plan,
-		     const struct exec_step *step)
+int direct_begin_run(struct direct_input *direct, const struct exec_plan *plan, struct error *error)
 {
-	return direct && direct->active && step->node->op == OP_TO_DEVICE &&
-	       (size_t)direct->image.input < plan->graph->inputs.count &&
-	       step->node->inputs[0] == plan->graph->inputs.items[direct->image.input].tensor;
+	if (!direct || !direct->active)
+		return 0;
+	return entrance_find(plan->graph, direct->input, &direct->entrance, error);
 }
 
-/* By the kernel that ToDevice uses, so that the bits are the same. */
-static void quantise_levels(const struct direct_image *image, const struct tensor *tensor,
-			    enum simd_level simd, struct pixel_result *result)
+bool direct_replaces(const struct direct_input *direct, const struct exec_step *step)
 {
-	const struct f32_quant quant = { tensor->quant.scales, tensor->quant.count > 1,
-					 result->wide, tensor->quant.zero_point };
-	int channels = image->pixels.channels;
-
-	for (int level = 0; level < PIXEL_LEVELS; level++) {
-		union {
-			uint8_t narrow[MAX_PIXEL_CHANNELS];
-			int16_t wide[MAX_PIXEL_CHANNELS];
-		} stored;
-
-		f32_kernels(simd)->quantise(&quant, image->values[level], &stored, channels);
-		for (int i = 0; i < channels; i++)
-			result->stored[i][level] = quant.wide ? stored.wide[i] : stored.narrow[i];
-	}
+	for (int i = 0; direct && direct->active && i < direct->entrance.count; i++)
+		if (direct->entrance.nodes[i] == step->node)
+			return true;
+	return false;
 }
 
-static int build(struct direct_input *direct, const struct exec_plan *plan,
-		 const struct tensor *tensor, struct device *device, struct error *error)
+static void keep_import(struct direct_input *direct, struct device_buffer *buffer)
 {
-	struct pixel_result result = { .place = (uint32_t)direct->result.offset,
-				       .planar = direct->planar,
-				       .wide = tensor->dtype == DTYPE_INT16 };
+	int kept = device_reuses_imports(buffer->device) ? KEPT_IMPORTS : MAX_PIXEL_PLANES;
+	int last = 0;
+
+	while (last < kept - 1 && direct->imports[last] != buffer)
+		last++;
+	device_release(direct->imports[last]);
+	for (; last; last--)
+		direct->imports[last] = direct->imports[last - 1];
+	direct->imports[0] = buffer;
+}
+
+/* Nothing of an earlier run is in flight by now. */
+static int take_up_news(struct direct_input *direct, struct device *device, struct error *error)
+{
 	struct program *program = &direct->program;
 
-	direct_forget_program(direct);
-	quantise_levels(&direct->image, tensor, plan->settings.simd, &result);
-	TRY(pixels_generate(&direct->image.pixels, &result, device->config, program, error));
-	direct->built_pixels = direct->image.pixels;
-	direct->built_input = direct->image.input;
+	for (int i = 0; direct->planes_are_new && i < MAX_PIXEL_PLANES; i++)
+		if (!i || direct->planes[i] != direct->planes[0])
+			keep_import(direct, direct->planes[i]);
+	direct->planes_are_new = false;
+	if (direct->next_program.jobs.count) {
+		direct_forget_upload(direct);
+		program_release(program);
+		*program = direct->next_program;
+		direct->next_program = (struct program){ 0 };
+	}
+	if (direct->uploaded)
+		return 0;
 	return device_upload(device, program->image.items, program->image.count, &direct->uploaded,
 			     error);
 }
 
-static bool is_built(const struct direct_input *direct, size_t place)
+int direct_submit(struct direct_input *direct, const struct exec_plan *plan, bool hand_back,
+		  struct run_state *run, struct error *error)
 {
-	return direct->uploaded && direct->result.offset == place &&
-	       direct->built_input == direct->image.input &&
-	       !memcmp(&direct->built_pixels, &direct->image.pixels, sizeof(direct->built_pixels));
-}
-
-int direct_submit(struct direct_input *direct, const struct exec_plan *plan,
-		  const struct exec_step *step, bool hand_back, struct run_state *run,
-		  struct error *error)
-{
-	const struct tensor *tensor = step->node->outputs[0];
+	const struct tensor *tensor = entrance_result(&direct->entrance);
 	const struct exec_storage *storage = &plan->storages.items[plan->storage_of[tensor->id]];
-	struct device_submission submission = { .job_count = 1,
-						.outputs = &direct->result,
+	struct device_submission submission = { .outputs = &direct->result,
 						.output_count = hand_back };
 
-	if (step->kind != STEP_TASK || storage->kind != STORAGE_DEVICE)
+	if (storage->kind != STORAGE_DEVICE)
 		return fail(error, STATUS_UNSUPPORTED, "the device does not read tensor '%s'",
 			    tensor->name);
-	if (!is_built(direct, storage->place)) {
-		direct->result = (struct device_range){ storage->place, storage->bytes };
-		TRY(build(direct, plan, tensor, run->queue->device, error));
-	}
+	TRY(take_up_news(direct, run->queue->device, error));
+	direct->result = (struct device_range){ storage->place, storage->bytes };
 	submission.jobs = direct->program.jobs.items;
+	submission.job_count = (int)direct->program.jobs.count;
 	submission.bases[BASE_PROGRAM] = direct->uploaded;
 	submission.bases[BASE_ARENA] = run->bases[BASE_ARENA];
-	submission.bases[BASE_PIXELS] = direct->imports[0];
+	submission.offsets[BASE_ARENA] = storage->place;
+	memcpy(&submission.bases[BASE_PIXELS], direct->planes, sizeof(direct->planes));
+	memcpy(&submission.offsets[BASE_PIXELS], direct->offsets, sizeof(direct->offsets));
 	return device_submit(run->queue, &submission, &run->fence, error);
 }

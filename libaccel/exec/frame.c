@@ -268,7 +268,8 @@ static int run_partition(const struct exec_step *step, struct run_state *run, st
 
 	if (!submission.job_count)
 		return 0;
-	/* An image's job is writing the last input, which the CPU thus has no need to hand over. */
+	/* A frame's jobs are writing the last input, which the CPU thus has no need to hand over.
+	 */
 	if (!device_has_retired(run->queue, run->fence))
 		submission.input_count--;
 	memcpy(submission.bases, run->bases, sizeof(run->bases));
@@ -288,21 +289,22 @@ static bool leads_into_device(const struct exec_plan *plan, const struct exec_st
 	       step[1].submission.job_count;
 }
 
-/* Where it can, the image's job stays in flight, and the partition is queued behind it. */
+/* Where it can, the frame's jobs stay in flight, and the partition is queued behind them. */
 static int run_direct(const struct exec_plan *plan, const struct exec_step *step,
 		      struct run_state *run, struct error *error)
 {
 	bool in_flight = leads_into_device(plan, step);
 
-	TRY(direct_submit(run->direct, plan, step, !in_flight, run, error));
+	TRY(direct_submit(run->direct, plan, !in_flight, run, error));
 	return in_flight ? 0 : run_wait_for_device(run, error);
 }
 
 static int run_step(struct frame *frame, const struct exec_step *step, struct run_state *run,
 		    struct error *error)
 {
-	if (direct_replaces(run->direct, frame->plan, step))
-		return run_direct(frame->plan, step, run, error);
+	if (direct_replaces(run->direct, step))
+		return step->node->op == OP_TO_DEVICE ? run_direct(frame->plan, step, run, error)
+						      : 0;
 	switch (step->kind) {
 	case STEP_TASK:
 		return step->is_view ? 0 : run_task(frame, step, run, error);

@@ -47,7 +47,7 @@ static void leave_parent(struct runner *runner)
 	specialisation_unref(runner->current);
 	runner->current = NULL;
 	if (run->direct)
-		direct_forget_program(run->direct);
+		direct_forget_upload(run->direct);
 }
 
 int runner_run(struct runner *runner, const struct value *inputs,
@@ -73,6 +73,7 @@ int runner_run(struct runner *runner, const struct value *inputs,
 	}
 	if (runner->current->program)
 		TRY(prepare_device(runner, error));
+	TRY(direct_begin_run(run->direct, runner->current->plan, error));
 	if (runner->timed && !vector_reserve(&runner->times, runner->current->plan->steps.count))
 		return fail_no_memory(error);
 	run->times = runner->timed ? runner->times.items : NULL;

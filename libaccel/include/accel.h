@@ -128,6 +128,10 @@ typedef struct accel_image {
 	 */
 	const accel_point *corners;
 	const void *chroma; /* NV12's second plane, if it is in other memory than the first */
+	/* Likewise for a frame in dma-bufs. `chroma_offset` then counts from the start of this one.
+	 */
+	int chroma_dmabuf_fd;
+	int chroma_in_dmabuf; /* set it for the member above to count */
 } accel_image;
 
 typedef enum accel_resize {
@@ -306,11 +310,22 @@ ACCEL_API accel_status accel_session_set_input(accel_session *session, const cha
  * unless the caller has set them.
  * For the task "formula", a picture of a size that the model does not take is cropped to its ink.
  *
- * A board may read a dma-buf in place, when the session runs. So leave such a frame unchanged until
- * the run ends. The session keeps references to the last few; the descriptor may be closed.
+ * The device may convert a frame in a dma-buf itself, when the session runs. So leave such a frame
+ * unchanged until the run ends. The session keeps references to the last few; the descriptor may be
+ * closed.
  */
 ACCEL_API accel_status accel_session_set_image(accel_session *session, const char *name,
 					       const accel_image *image, accel_error *error);
+
+/* It may gain members at its end. */
+typedef struct accel_conversion {
+	const char *cpu_reason; /* why the CPU converted the image; NULL if the device does */
+	uint64_t cycles;	/* that the device takes for it, modelled */
+} accel_conversion;
+
+/* Who converts the last image that was set, or NULL if none was. It holds until the next is set. */
+ACCEL_API const accel_conversion *accel_session_conversion(const accel_session *session);
+
 /*
  * Optional: makes later runs write an output into the caller's memory, which must be large enough,
  * aligned for the elements, and apart from other outputs. NULL undoes it. It must be apart from the

@@ -12,7 +12,6 @@
 #include "libaccel/exec/task.h"
 #include "libaccel/vision/resample.h"
 
-#define LEVELS 256
 #define MAX_STRIDE (1 << 24)
 
 struct pixel_format {
@@ -28,6 +27,9 @@ static const struct pixel_format formats[] = {
 	[ACCEL_PIXEL_YUYV] = { 2, { 0, 1, 3 }, 4 },
 };
 
+/* Of red, green and blue. */
+static const float grey_shares[3] = { 0.299F, 0.587F, 0.114F };
+
 struct converter {
 	const struct pixel_format *format;
 	struct resampler planes[2];
@@ -36,9 +38,17 @@ struct converter {
 	int channels;
 	int lanes[3]; /* of each of the model's channels, once the colours are converted */
 	size_t element_bytes;
-	uint64_t tables[3][LEVELS], pad[3];
+	uint64_t tables[3][PIXEL_LEVELS], pad[3];
 	uint8_t *pixels; /* a row of the input, four bytes to a pixel */
 };
+
+size_t image_chroma_bytes(const accel_image *image)
+{
+	uint64_t bytes = (uint64_t)image->chroma_stride * ((image->height - 1) / 2) +
+			 round_up(image->width, 2);
+
+	return (size_t)(bytes < PTRDIFF_MAX ? bytes : PTRDIFF_MAX);
+}
 
 static int complete_chroma(accel_image *image, uint64_t *span, struct error *error)
 {
@@ -46,7 +56,8 @@ static int complete_chroma(accel_image *image, uint64_t *span, struct error *err
 
 	if (!image->chroma_stride)
 		image->chroma_stride = round_up((int64_t)image->stride, 2);
-	if (image->chroma && image->chroma_stride >= row && image->chroma_stride <= MAX_STRIDE)
+	if ((image->chroma || image->chroma_in_dmabuf) && image->chroma_stride >= row &&
+	    image->chroma_stride <= MAX_STRIDE)
 		return 0;
 	if (!image->chroma_offset)
 		image->chroma_offset = image->stride * image->height;
@@ -54,8 +65,7 @@ static int complete_chroma(accel_image *image, uint64_t *span, struct error *err
 	    image->chroma_offset < *span || image->chroma_offset >= PTRDIFF_MAX)
 		return invalid_argument(error,
 					"the image's chroma plane overlaps itself or the luma");
-	*span = image->chroma_offset + (uint64_t)image->chroma_stride * ((image->height - 1) / 2) +
-		row;
+	*span = (uint64_t)image->chroma_offset + image_chroma_bytes(image);
 	return 0;
 }
 
@@ -71,6 +81,10 @@ int image_complete(accel_image *image, size_t *bytes, struct error *error)
 	    max64(image->width, image->height) > MAX_IMAGE_SIDE)
 		return invalid_argument(error, "the image is %dx%d; a side must be from 1 to %d",
 					image->width, image->height, MAX_IMAGE_SIDE);
+	if (image->chroma_in_dmabuf &&
+	    (image->format != ACCEL_PIXEL_NV12 || !image->in_dmabuf || image->chroma))
+		return invalid_argument(error, "`chroma_in_dmabuf` is for NV12 with `in_dmabuf`, "
+					       "and without `chroma`");
 	row = round_up(image->width, image->format == ACCEL_PIXEL_YUYV ? 2 : 1) *
 	      formats[image->format].pixel_bytes;
 	if (!image->stride)
@@ -81,20 +95,19 @@ int image_complete(accel_image *image, size_t *bytes, struct error *error)
 	span = (uint64_t)image->stride * (image->height - 1) + row;
 	if (image->format == ACCEL_PIXEL_NV12)
 		TRY(complete_chroma(image, &span, error));
+	else
+		image->chroma_stride = 0;
 	if (span >= PTRDIFF_MAX)
 		return invalid_argument(error, "the image is too large for this machine");
 	*bytes = (size_t)span;
 	return 0;
 }
 
-int image_packed_lanes(accel_pixel_format format, const struct preprocessing *preprocessing,
-		       int channels, int32_t lanes[3])
+int image_packed_lanes(accel_pixel_format format, int32_t lanes[3])
 {
-	if (formats[format].chroma_bytes || (channels == 1 && format != ACCEL_PIXEL_GREY))
-		return 0;
-	for (int channel = 0; channel < channels; channel++)
-		lanes[channel] = formats[format].lanes[preprocessing->bgr ? 2 - channel : channel];
-	return formats[format].pixel_bytes;
+	for (int colour = 0; colour < 3; colour++)
+		lanes[colour] = formats[format].lanes[colour];
+	return formats[format].chroma_bytes ? 0 : formats[format].pixel_bytes;
 }
 
 static void set_colour_matrix(struct converter *converter, accel_yuv_encoding encoding)
@@ -110,6 +123,11 @@ static void set_colour_matrix(struct converter *converter, accel_yuv_encoding en
 	converter->from_v = (sample_lanes){ 1, -red / green, 0 } * (gain * (1 - red));
 	converter->black = (converter->from_u + converter->from_v) * -128.0F -
 			   (full ? 0 : 16 * converter->from_luma);
+}
+
+static float grey_black(const struct converter *converter)
+{
+	return converter->black[0] + 128 * converter->from_v[0];
 }
 
 /* The element's bytes, in the low end. */
@@ -146,7 +164,7 @@ static void set_tables(struct converter *converter, const struct preprocessing *
 							    ? colour
 							    : converter->format->lanes[colour];
 		converter->pad[channel] = element_bits(dtype, pad[channel]);
-		for (int level = 0; level < LEVELS; level++)
+		for (int level = 0; level < PIXEL_LEVELS; level++)
 			converter->tables[channel][level] =
 				element_bits(dtype, image_normalise(preprocessing, channel, level));
 	}
@@ -171,7 +189,7 @@ static int set_planes(struct converter *converter, const accel_image *image,
 			       plane_axis(&fit->x, 1),
 			       plane_axis(&fit->y, 1),
 			       fit->filter };
-	struct plane chroma = { first.data + (apart ? image->chroma_offset : 0),
+	struct plane chroma = { first.data,
 				apart ? image->chroma_stride : image->stride,
 				format->chroma_bytes,
 				plane_axis(&fit->x, 2),
@@ -183,6 +201,8 @@ static int set_planes(struct converter *converter, const accel_image *image,
 
 	if (apart && image->chroma)
 		chroma.data = image->chroma;
+	else if (apart && image->data) /* image_describe() has none */
+		chroma.data += image->chroma_offset;
 	TRY(blob_reserve(scratch, (int64_t)both_bytes + fit->x.input_size * 4, 0, error));
 	resampler_init(&converter->planes[0], &first, (*scratch)->data);
 	if (format->chroma_bytes)
@@ -205,21 +225,22 @@ static void convert_row(const struct converter *converter, int y, int count, uin
 			row[x] = converter->black + row[x][0] * converter->from_luma +
 				 converter->from_u * u[4 * x] + converter->from_v * v[4 * x];
 	} else if (converter->format->chroma_bytes) {
-		float black = converter->black[0] + 128 * converter->from_v[0];
+		float black = grey_black(converter);
 
 		for (int x = 0; x < count; x++)
 			row[x] = row[x] * converter->from_luma + black;
 	} else if (converter->channels == 1) {
 		for (int x = 0; x < count; x++)
-			row[x][0] = 0.299F * row[x][lanes[0]] + 0.587F * row[x][lanes[1]] +
-				    0.114F * row[x][lanes[2]];
+			row[x][0] = grey_shares[0] * row[x][lanes[0]] +
+				    grey_shares[1] * row[x][lanes[1]] +
+				    grey_shares[2] * row[x][lanes[2]];
 	}
 #pragma omp simd
 	for (int i = 0; i < 4 * count; i++) {
 		float value = values[i] + 0.5F;
 
 		value = value < 0 ? 0 : value;
-		pixels[i] = (uint8_t)(int)(value > LEVELS - 1 ? LEVELS - 1 : value);
+		pixels[i] = (uint8_t)(int)(value > PIXEL_LEVELS - 1 ? PIXEL_LEVELS - 1 : value);
 	}
 }
 
@@ -296,6 +317,107 @@ int image_convert(const accel_image *image, const struct preprocessing *preproce
 	for (int64_t entry = 1; entry < batch; entry++)
 		memcpy((uint8_t *)input->data + entry * bytes, input->data, bytes);
 	return 0;
+}
+
+static struct pixel_filter describe_filter(const struct filter *filter)
+{
+	return (struct pixel_filter){ filter->taps, filter->first, filter->weights };
+}
+
+static bool same_rows(const struct resampler *a, const struct resampler *b)
+{
+	size_t rows = a->plane.y.outputs;
+
+	return a->y.taps == b->y.taps && !memcmp(a->y.first, b->y.first, rows * sizeof(int)) &&
+	       !memcmp(a->y.weights, b->y.weights, rows * a->y.taps * sizeof(float));
+}
+
+static void describe_group(struct pixel_source *source, const struct resampler *resampler,
+			   bool new_plane, struct pixel_group group)
+{
+	if (new_plane)
+		source->planes[source->plane_count++] =
+			(struct pixel_plane){ (int)resampler->plane.stride,
+					      describe_filter(&resampler->y) };
+	group.plane = source->plane_count - 1;
+	group.sample_bytes = resampler->plane.sample_bytes;
+	group.x = describe_filter(&resampler->x);
+	source->groups[source->group_count++] = group;
+}
+
+static void describe_yuv(const struct converter *converter, bool apart, bool bgr,
+			 struct pixel_source *source)
+{
+	const struct resampler *planes = converter->planes;
+	const int *lanes = converter->format->lanes;
+
+	describe_group(source, &planes[0], true, (struct pixel_group){ .count = 1 });
+	source->mix[0][0] = converter->from_luma;
+	source->bias[0] = grey_black(converter);
+	if (converter->channels == 1)
+		return;
+	describe_group(source, &planes[1], apart || !same_rows(&planes[0], &planes[1]),
+		       (struct pixel_group){ .first_byte = lanes[1],
+					     .byte_step = lanes[2] - lanes[1],
+					     .count = 2 });
+	for (int channel = 0; channel < 3; channel++) {
+		int colour = bgr ? 2 - channel : channel;
+
+		source->mix[channel][0] = converter->from_luma;
+		source->mix[channel][1] = converter->from_u[colour];
+		source->mix[channel][2] = converter->from_v[colour];
+		source->bias[channel] = converter->black[colour];
+	}
+}
+
+static void describe_packed(const struct converter *converter, bool bgr,
+			    struct pixel_source *source)
+{
+	const struct pixel_format *format = converter->format;
+
+	describe_group(source, &converter->planes[0], true,
+		       (struct pixel_group){ .byte_step = 1,
+					     .count = (int)min64(format->pixel_bytes, 3) });
+	for (int colour = 0; colour < 3; colour++) {
+		if (converter->channels == 1)
+			source->mix[0][format->lanes[colour]] += grey_shares[colour];
+		else
+			source->mix[bgr ? 2 - colour : colour][format->lanes[colour]] = 1;
+	}
+}
+
+int image_describe(const struct image_input *input, const struct preprocessing *preprocessing,
+		   struct pixel_source *source, struct blob **scratch, struct error *error)
+{
+	const accel_image *image = &input->image;
+	struct converter converter = { .format = &formats[image->format],
+				       .channels = input->layout.channels };
+
+	TRY(set_planes(&converter, image, &input->fit, scratch, error));
+	set_colour_matrix(&converter, image->encoding);
+	*source = (struct pixel_source){ 0 };
+	if (converter.format->chroma_bytes)
+		describe_yuv(&converter, image->format == ACCEL_PIXEL_NV12, preprocessing->bgr,
+			     source);
+	else
+		describe_packed(&converter, preprocessing->bgr, source);
+	return 0;
+}
+
+void image_level_values(const struct image_input *input, const struct preprocessing *preprocessing,
+			enum dtype dtype, struct level_values *values)
+{
+	uint8_t *next = (uint8_t *)values->room;
+
+	for (int level = 0; level <= PIXEL_PAD; level++) {
+		for (int i = 0; i < input->layout.channels; i++, next += dtype_size(dtype)) {
+			float value = level == PIXEL_PAD ? input->fit.pad[i]
+							 : image_normalise(preprocessing, i, level);
+			uint64_t bits = element_bits(dtype, value);
+
+			memcpy(next, &bits, dtype_size(dtype));
+		}
+	}
 }
 
 int image_resize(const accel_image *image, int width, int height, int channels, uint8_t *pixels,

@@ -5,6 +5,7 @@
 
 #include "accel.h"
 #include "compiler/file/file.h"
+#include "libaccel/exec/entrance.h"
 #include "libaccel/vision/settings.h"
 
 #define MAX_IMAGE_SIDE 32768
@@ -61,15 +62,13 @@ static inline float image_normalise(const struct preprocessing *preprocessing, i
 	return ((float)level - preprocessing->mean[channel]) / preprocessing->std[channel];
 }
 
-/*
- * If each of the model's channels is one byte of a pixel as it is: says which, and returns the
- * pixel's size. Else returns 0.
- */
-int image_packed_lanes(accel_pixel_format format, const struct preprocessing *preprocessing,
-		       int channels, int32_t lanes[3]);
+/* Says which bytes of a pixel are red, green and blue, and returns its size; 0 for YUV. */
+int image_packed_lanes(accel_pixel_format format, int32_t lanes[3]);
 
 /* Checks it, spells out its strides and offset, and gives the bytes that it spans. */
 int image_complete(accel_image *image, size_t *bytes, struct error *error);
+/* What the second plane of a completed NV12 image spans. */
+size_t image_chroma_bytes(const accel_image *image);
 /* Takes a completed image that lies in memory. `scratch` is grown as needed. */
 int image_convert(const accel_image *image, const struct preprocessing *preprocessing,
 		  const struct image_layout *layout, const struct image_fit *fit,
@@ -77,6 +76,12 @@ int image_convert(const accel_image *image, const struct preprocessing *preproce
 /* Likewise, but to packed pixels of RGB, or of grey if there is one channel. */
 int image_resize(const accel_image *image, int width, int height, int channels, uint8_t *pixels,
 		 struct blob **scratch, struct error *error);
+
+/* What image_convert() does, for the device to do. The source's filters lie in `scratch`. */
+int image_describe(const struct image_input *input, const struct preprocessing *preprocessing,
+		   struct pixel_source *source, struct blob **scratch, struct error *error);
+void image_level_values(const struct image_input *input, const struct preprocessing *preprocessing,
+			enum dtype dtype, struct level_values *values);
 
 /* Zero-initialise it, and unref both. */
 struct straighten_scratch {

@@ -116,10 +116,8 @@ static accel_image packed_rgb(const struct blob *pixels, int width, int height)
 static int open_page(const accel_image *image, struct page *page, struct blob **whole,
 		     struct blob **resampling, struct error *error)
 {
-	static const struct preprocessing red_first;
-
 	page->image = *image;
-	page->pixel_bytes = image_packed_lanes(image->format, &red_first, 3, page->lanes);
+	page->pixel_bytes = image_packed_lanes(image->format, page->lanes);
 	if (page->pixel_bytes)
 		return 0;
 	TRY(blob_reserve(whole, (int64_t)image->width * image->height * 3, 0, error));

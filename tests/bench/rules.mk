@@ -40,6 +40,13 @@ bench-warnings:
 	@$(MAKE) $(PARALLEL) --silent $(COMMAND)
 	@ACCEL_BUILD=$(BUILD) $(BLAS_SETTINGS) $(PYTHON) -m tests.bench.run_warnings $(BENCH)
 
+# BENCH may name targets here. The guest is a Cortex-A53 on any host.
+.PHONY: bench-frames
+bench-frames:
+	@$(SETUP) build test $(if $(filter arm64,$(HOST_ARCH)),,guest-cross)
+	@$(MAKE) $(PARALLEL) --silent $(COMMAND) guest KERNEL=6.12-arm64
+	@ACCEL_BUILD=$(BUILD) $(PYTHON) -m tests.bench.frames 6.12-arm64 $(BENCH)
+
 # BENCH may name more classifiers, as ONNX files.
 .PHONY: bench-fine-tuning
 bench-fine-tuning: frameworks $(MODELS)/resnet18.onnx

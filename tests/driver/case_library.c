@@ -4,8 +4,10 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "libaccel/exec/direct.h"
 #include "tests/driver/frames.h"
 #include "tests/support/device_checks.h"
+#include "tests/support/frame_checks.h"
 
 #define WIDTH 320
 #define HEIGHT 180
@@ -93,22 +95,56 @@ CASE(frames_are_read_in_place)
 	}
 }
 
-CASE(other_frames_are_converted)
+CASE(frames_are_converted_by_the_device)
 {
-	accel_session *shared = open_session("/data/frame.accel", "auto");
-	accel_session *plain = open_session("/data/frame.accel", "auto");
-	struct frame frame = udmabuf_create(3L * WIDTH * HEIGHT);
-	/* The first is read in place, and must leave nothing behind. */
-	const accel_image images[] = { describe(WIDTH, HEIGHT, ACCEL_PIXEL_RGB),
-				       describe(WIDTH, HEIGHT, ACCEL_PIXEL_NV12),
-				       describe(WIDTH / 2, HEIGHT, ACCEL_PIXEL_RGB) };
+	struct frame_rig rig = { "/dev/accel0", "/tmp/echo.accel", udmabuf_share, 0, 0 };
+	struct frame_case full_hd = full_hd_frame_case(ACCEL_PIXEL_NV12, 96);
 
-	for (int i = 0; i < 3; i++) {
-		fill_random(frame.data, frame.bytes, i);
-		set_dmabuf(shared, images[i], &frame);
-		set_memory(plain, images[i], frame.data);
-		assert_same_run(shared, plain);
+	full_hd.slack = 64;
+	full_hd.chroma_apart = true;
+	check_frame(&rig, &full_hd);
+	for (int seed = 0; seed < 8; seed++) {
+		struct frame_case frame = random_frame_case(seed, 150, 60);
+
+		check_frame(&rig, &frame);
 	}
+	assert_true(rig.differing < rig.values / 100);
+	/* A board cannot reach a plain memfd. */
+	rig.share = NULL;
+	check_frame_is_left(
+		&rig, &(struct frame_case){ .width = 9, .height = 9, .rows = 4, .columns = 4 },
+		"import the dma-buf");
+}
+
+/* More of them than a session keeps, and with two descriptors for each. */
+CASE(a_pool_of_frames_gives_the_bits_of_the_software_device)
+{
+	accel_session *board = open_session("/data/frame.accel", "auto");
+	accel_session *sim = open_session("/data/frame.accel", "sim");
+	accel_image image = describe(64, 48, ACCEL_PIXEL_NV12);
+	struct frame frames[KEPT_IMPORTS + 1];
+	accel_error error;
+
+	image.chroma_in_dmabuf = 1;
+	image.chroma_offset = 64L * 48;
+	for (int i = 0; i < KEPT_IMPORTS + 3; i++) {
+		struct frame *frame = &frames[i % (KEPT_IMPORTS + 1)];
+
+		if (i <= KEPT_IMPORTS)
+			*frame = udmabuf_create(64L * 72);
+		fill_random(frame->data, frame->bytes, i);
+		image.chroma_dmabuf_fd = dup(frame->dmabuf);
+		set_dmabuf(board, image, frame);
+		set_dmabuf(sim, image, frame);
+		close(image.chroma_dmabuf_fd);
+		assert_null(accel_session_conversion(board)->cpu_reason);
+		if (i < KEPT_IMPORTS)
+			assert_ok(accel_session_run(board, ACCEL_NO_TIMEOUT, &error), error);
+		else
+			assert_same_run(board, sim);
+	}
+	accel_session_destroy(board);
+	accel_session_destroy(sim);
 }
 
 CASE(camera_frame_through_the_library)

@@ -51,14 +51,14 @@ CASE(address_space_runs_out)
 	/* The DMA API's checker can follow only seven mappings of one page. */
 	if (!access("/sys/kernel/debug/dma-api", F_OK))
 		skip();
-	while (!drmPrimeFDToHandle(fd, udmabuf_again(&frame), &next)) {
+	while (!drmPrimeFDToHandle(fd, udmabuf_share(frame.source, frame.bytes), &next)) {
 		handle = next;
 		count++;
 	}
 	assert_int_equal(errno, ENOSPC);
 	assert_int_equal(count, 4096 / 32 - 1);
 	assert_int_equal(drmCloseBufferHandle(fd, handle), 0);
-	bo_import(fd, udmabuf_again(&frame));
+	bo_import(fd, udmabuf_share(frame.source, frame.bytes));
 	assert_file_works(fd);
 }
 

@@ -4,9 +4,9 @@
 #include <linux/udmabuf.h>
 #include <linux/videodev2.h>
 
-int udmabuf_again(const struct frame *frame)
+int udmabuf_share(int memfd, size_t bytes)
 {
-	struct udmabuf_create request = { .memfd = frame->source, .size = frame->bytes };
+	struct udmabuf_create request = { .memfd = memfd, .size = bytes };
 	int driver = open("/dev/udmabuf", O_RDWR), dmabuf;
 
 	if (driver < 0)
@@ -24,7 +24,7 @@ struct frame udmabuf_create(size_t bytes)
 
 	assert_int_equal(ftruncate(frame.source, frame.bytes), 0);
 	assert_int_equal(fcntl(frame.source, F_ADD_SEALS, F_SEAL_SHRINK), 0);
-	frame.dmabuf = udmabuf_again(&frame);
+	frame.dmabuf = udmabuf_share(frame.source, frame.bytes);
 	frame.data = mmap(NULL, frame.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, frame.source, 0);
 	assert_ptr_not_equal(frame.data, MAP_FAILED);
 	return frame;

@@ -13,8 +13,8 @@ struct frame {
 };
 
 struct frame udmabuf_create(size_t bytes);
-/* Another dma-buf of the same memory. */
-int udmabuf_again(const struct frame *frame);
+/* A new dma-buf of a sealed memfd. */
+int udmabuf_share(int memfd, size_t bytes);
 /* Packed RGB from the vivid driver, in one of its sizes. */
 struct frame camera_capture(int width, int height);
 

@@ -40,6 +40,7 @@ class Guest:
         cpus: int = 2,
         share: Path | None = None,
         device_process: Path = BUILD / "tests/odpu-device",
+        counts_instructions: bool = False,
     ) -> None:
         self.system = system
         self.devices: list[subprocess.Popen[str]] = []
@@ -51,6 +52,8 @@ class Guest:
 
         command = [*MACHINES[system.arch], "-accel", "tcg", "-smp", str(cpus), "-m", f"{size}B"]
         command += ["-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
+        # Only then does an Arm guest's PMU have that event.
+        command += ["-icount", "shift=0"] if counts_instructions else []
         if board := BOARDS.get(system.arch):
             tree, lines = write_device_tree(command, board, len(targets), initramfs.parent)
             command += ["-dtb", str(tree)]

@@ -67,7 +67,8 @@ guest-module: $(VM)/$(KERNEL)/kernel/vmlinuz
 $(VM)/%/kernel/vmlinuz:
 	tools/setup/debian.sh kernel $* $(@D)
 
-$(DRIVER_SUITE): $(call objects,$(DRIVER_SUITE_SOURCES) tests/support/device_checks.c) $(INTERNAL_LIB)
+$(DRIVER_SUITE): $(call objects,$(DRIVER_SUITE_SOURCES) \
+		$(addprefix tests/support/,device_checks.c frame_checks.c model.c)) $(INTERNAL_LIB)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) $^ $(LIB_LIBS) -lcmocka -o $@
 

@@ -14,13 +14,14 @@ CASES = [
 ]
 # Reloading is there because with one device it takes less time.
 ONLY_BOUNCING = ["bouncing_needs_every_sync", "reloading_leaks_nothing"]
-ELSEWHERE = [*ONLY_BOUNCING, "long_soak"]
+ELSEWHERE = [*ONLY_BOUNCING, "long_soak", "frame_cost"]
 ALSO_BOUNCING = [
     "large_buffer",
     "udmabuf_as_input",
     "camera_frame_as_input",
     "buffer_shared_by_two_files",
     "frames_are_read_in_place",
+    "frames_are_converted_by_the_device",
     "the_back_end_keeps_its_fences",
     "camera_frame_through_the_library",
     "exported_buffers_sync_by_their_own_ioctl",

@@ -178,16 +178,17 @@ def test_gstreamer_takes_dmabufs_and_planes_apart(installed, accel, tmp_path):
     """The model takes colours, so that it sees both planes."""
     graph = GraphBuilder()
     means = graph.node("GlobalAveragePool", graph.input("x", [1, 3, 28, 28]))
-    model = accel.compile(
-        graph.model(graph.node("Flatten", means)), None, "--std=255", target="cpu"
-    )
+    samples = [{"x": np.full((1, 3, 28, 28), level, np.float32)} for level in (0, 0.5, 1)]
+    model = accel.compile(graph.model(graph.node("Flatten", means)), samples, "--std=255")
     (tmp_path / "pixels").write_bytes(bytes([126]) * 28 * 28)
     packages = [f"gstreamer-{name}-1.0" for name in ("app", "video", "allocators")]
     flags = run("pkg-config", "--cflags", "--libs", *packages).split()
     source, program = ROOT / "tests/install/video_frames.c", tmp_path / "frames"
     run("cc", "-D_GNU_SOURCE", source, "-o", program, *flags)
     lines = installed.run(program, model, tmp_path / "pixels").splitlines()
-    assert lines == lines[:1] * 8 and "label=(int)1," in lines[0] and "(double)0.63" in lines[0]
+    converters, answers = zip(*(line.split(maxsplit=1) for line in lines), strict=True)
+    assert converters == ("cpu",) * 4 + ("device",) * 4
+    assert len(set(answers)) == 1 and "label=(int)1," in lines[0] and "(double)0.63" in lines[0]
 
 
 @pytest.mark.parametrize("format", ["BGRx", "NV12", "YUY2"])

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Feeds accelinfer one NV12 frame in each kind of memory, waiting for each to come out, and prints
- * the best class and its score. The arguments are a model, and a file of 28x28 grey pixels.
+ * who converted it, and the best class. The arguments are a model, and a file of 28x28 grey pixels.
  */
 #include <gst/allocators/gstdmabuf.h>
 #include <gst/app/app.h>
@@ -59,7 +59,8 @@ static void print_best(GstBus *bus)
 	g_autofree char *best = gst_structure_to_string(
 		gst_value_get_structure(gst_value_array_get_value(classes, 0)));
 
-	puts(best);
+	printf("%s %s\n",
+	       gst_structure_get_string(gst_message_get_structure(message), "converted-by"), best);
 }
 
 int main(int argc, char **argv)

@@ -4,6 +4,8 @@
  * the target, and how many streams to try of each kind.
  */
 #include <dlfcn.h>
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +14,8 @@
 #include "libaccel/device/reference/reference.h"
 #include "libaccel/device/rtl/rtl.h"
 #include "tests/support/device_checks.h"
+#include "tests/support/frame_checks.h"
+#include "tests/support/model.h"
 #include "tests/support/random_graph.h"
 #include "tests/support/random_stream.h"
 #include "tests/support/run_graph.h"
@@ -401,6 +405,54 @@ static void test_the_back_end_keeps_its_fences(void **state)
 	device_close(device);
 }
 
+/* The frame's job is the first in the log. */
+static void check_full_hd(struct frame_rig *rig, accel_pixel_format format, const char *log_path)
+{
+	const struct frame_case frame = full_hd_frame_case(format, 416);
+	double modelled, measured;
+	char line[80];
+	FILE *log;
+
+	assert_int_equal(setenv("ODPU_RTL_LOG", log_path, 1), 0);
+	modelled = (double)check_frame(rig, &frame);
+	unsetenv("ODPU_RTL_LOG");
+	log = fopen(log_path, "r");
+	assert_non_null(log);
+	assert_non_null(fgets(line, sizeof(line), log));
+	fclose(log);
+	measured = strtod(line, NULL);
+	print_message("%s: a 1080p %s frame takes %.0f cycles, modelled as %.0f\n", rig->device,
+		      format == ACCEL_PIXEL_NV12 ? "NV12" : "YUYV", measured, modelled);
+	assert_true(fabs(modelled / measured - 1) < 0.1);
+}
+
+static void test_frames_are_converted(void **state)
+{
+	const struct bench *bench = *state;
+	char device[DEVICE_NAME_BYTES];
+	struct frame_rig rig = { .device = device };
+	struct scratch_path path;
+	void *folder;
+
+	assert_int_equal(scratch_create(&folder), 0);
+	path = scratch_path(&folder, "echo");
+	rig.path = path.text;
+	snprintf(device, sizeof(device), "rtl:%s", bench->config->name);
+	for (int seed = 0; seed < 3 * bench->streams; seed++) {
+		struct frame_case frame = random_frame_case(seed, 48, 24);
+
+		frame.format = seed % 2 ? ACCEL_PIXEL_YUYV : ACCEL_PIXEL_NV12;
+		frame.chroma_apart &= frame.format == ACCEL_PIXEL_NV12;
+		check_frame(&rig, &frame);
+	}
+	if (bench->streams > 1) {
+		check_full_hd(&rig, ACCEL_PIXEL_NV12, scratch_path(&folder, "nv12").text);
+		check_full_hd(&rig, ACCEL_PIXEL_YUYV, scratch_path(&folder, "yuyv").text);
+	}
+	assert_true(rig.differing < rig.values / 50);
+	scratch_remove(&folder);
+}
+
 int main(int argc, char **argv)
 {
 	void *library = argc == 4 ? dlopen(argv[1], RTLD_NOW) : NULL;
@@ -417,6 +469,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test_prestate(test_resets_in_the_middle_of_bursts, &bench),
 		cmocka_unit_test_prestate(test_another_space_sees_nothing_of_the_last, &bench),
 		cmocka_unit_test_prestate(test_the_back_end_keeps_its_fences, &bench),
+		cmocka_unit_test_prestate(test_frames_are_converted, &bench),
 	};
 	int failed;
 

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "compiler/file/file.h"
+#include "libaccel/exec/engine.h"
 #include "tests/support/test.h"
 
 #define SAMPLE_SIDE 12
@@ -81,7 +82,8 @@ struct tensor *add_input(struct graph *graph, const char *name, enum dtype dtype
 
 void write_model(struct graph *graph, const char *path)
 {
-	struct model_file file = { .graph = graph, .target = "cpu" };
+	struct model_file file = { .graph = graph,
+				   .target = graph_uses_device(graph) ? "odpu-2048" : "cpu" };
 	struct error error;
 
 	assert_ok(graph_infer(graph, &error), error);

@@ -24,7 +24,7 @@ uint8_t *read_whole_file(const char *path, size_t *size);
 
 struct tensor *add_input(struct graph *graph, const char *name, enum dtype dtype,
 			 const struct shape *shape);
-/* Writes the graph as a model for the CPU, and destroys it. */
+/* Writes the graph as a model, for the CPU unless it has device nodes, and destroys it. */
 void write_model(struct graph *graph, const char *path);
 /* "x" [?, 3, ?, ?] through two convolutions with a CPU operator between them, to "y". */
 void write_network(const char *path);

@@ -226,6 +226,24 @@ static int run_compiled(struct scene *scene)
 	return accel_session_trace(scene->session, &scene->texts[0], &scene->error);
 }
 
+static int run_dmabuf(struct scene *scene)
+{
+	int fd = memfd_create("frame", 0), status;
+	accel_image image = { .size = sizeof(image),
+			      .width = 6,
+			      .height = 4,
+			      .format = ACCEL_PIXEL_NV12,
+			      .in_dmabuf = 1,
+			      .dmabuf_fd = fd };
+
+	assert_int_equal(write(fd, scene->input.data, 36), 36);
+	status = start(scene, scratch_path(scene->state, "compiled").text, "sim");
+	if (!status)
+		status = accel_session_set_image(scene->session, NULL, &image, &scene->error);
+	close(fd);
+	return status ? status : run(scene);
+}
+
 static void hash_file(struct scene *scene, const char *path)
 {
 	uint8_t *bytes;
@@ -385,6 +403,11 @@ static void running_a_compiled_model_survives(void **state)
 	sweep(state, run_compiled);
 }
 
+static void converting_on_the_device_survives(void **state)
+{
+	sweep(state, run_dmabuf);
+}
+
 static void compiling_survives(void **state)
 {
 	sweep(state, compile);
@@ -436,6 +459,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(running_an_onnx_model_survives),
 		cmocka_unit_test(running_a_loop_survives),
 		cmocka_unit_test(running_a_compiled_model_survives),
+		cmocka_unit_test(converting_on_the_device_survives),
 		cmocka_unit_test(compiling_survives),
 		cmocka_unit_test(the_reports_survive),
 		cmocka_unit_test(recipes_and_answers_survive),

@@ -135,12 +135,23 @@ static accel_status add_answer(GstAccelInfer *self, struct slot *slot, GstStruct
 			   error);
 }
 
+static void add_conversion(GstStructure *message, const accel_conversion *conversion)
+{
+	g_autofree char *reason =
+		conversion->cpu_reason ? g_utf8_make_valid(conversion->cpu_reason, -1) : NULL;
+
+	gst_structure_set(message, "converted-by", G_TYPE_STRING, reason ? "cpu" : "device", NULL);
+	if (reason)
+		gst_structure_set(message, "cpu-reason", G_TYPE_STRING, reason, NULL);
+}
+
 static GstFlowReturn finish_frame(GstAccelInfer *self, struct slot *slot)
 {
 	g_autoptr(GstStructure) message = gst_structure_new("accel", "timestamp", G_TYPE_UINT64,
 							    GST_BUFFER_PTS(slot->frame), NULL);
 	accel_error error;
 
+	add_conversion(message, accel_session_conversion(slot->session));
 	if (accel_session_wait(slot->session, ACCEL_NO_TIMEOUT, &error) ||
 	    warn_of_run(self, slot->session, &error) ||
 	    (self->tensors && results_add_outputs(message, self->model, slot->session, &error)) ||

@@ -40,27 +40,39 @@ static accel_status cannot_map(accel_error *error)
 	return ACCEL_INVALID_ARGUMENT;
 }
 
-/* False unless the whole frame is one dma-buf, with its planes in order. */
-static gboolean find_in_dmabuf(const GstVideoInfo *info, GstBuffer *buffer, accel_image *image)
+/* False unless the plane lies within one dma-buf. */
+static gboolean find_plane(const GstVideoInfo *info, GstBuffer *buffer, int plane, int *fd,
+			   size_t *offset, size_t *stride)
 {
 	const GstVideoMeta *meta = gst_buffer_get_video_meta(buffer);
-	const gsize *offsets = meta ? meta->offset : info->offset;
-	const gint *strides = meta ? meta->stride : info->stride;
-	gboolean two_planes = image->format == ACCEL_PIXEL_NV12;
+	gsize row = (gsize)GST_VIDEO_INFO_COMP_WIDTH(info, plane) *
+		    GST_VIDEO_INFO_COMP_PSTRIDE(info, plane);
+	guint index, count;
 	GstMemory *memory;
+	gsize skipped;
 
-	if (gst_buffer_n_memory(buffer) != 1 || (two_planes && offsets[1] <= offsets[0]))
+	*stride = meta ? meta->stride[plane] : info->stride[plane];
+	if (!gst_buffer_find_memory(buffer, meta ? meta->offset[plane] : info->offset[plane],
+				    *stride * (GST_VIDEO_INFO_COMP_HEIGHT(info, plane) - 1) + row,
+				    &index, &count, &skipped))
 		return FALSE;
-	memory = gst_buffer_peek_memory(buffer, 0);
-	if (!gst_is_dmabuf_memory(memory))
+	memory = gst_buffer_peek_memory(buffer, index);
+	if (count != 1 || !gst_is_dmabuf_memory(memory))
 		return FALSE;
-	image->in_dmabuf = TRUE;
-	image->dmabuf_fd = gst_dmabuf_memory_get_fd(memory);
-	image->dmabuf_offset = memory->offset + offsets[0];
-	image->stride = strides[0];
-	image->chroma_offset = two_planes ? offsets[1] - offsets[0] : 0;
-	image->chroma_stride = two_planes ? strides[1] : 0;
+	*fd = gst_dmabuf_memory_get_fd(memory);
+	*offset = memory->offset + skipped;
 	return TRUE;
+}
+
+static gboolean find_in_dmabufs(const GstVideoInfo *info, GstBuffer *buffer, accel_image *image)
+{
+	image->in_dmabuf = TRUE;
+	image->chroma_in_dmabuf = image->format == ACCEL_PIXEL_NV12;
+	return find_plane(info, buffer, 0, &image->dmabuf_fd, &image->dmabuf_offset,
+			  &image->stride) &&
+	       (!image->chroma_in_dmabuf ||
+		find_plane(info, buffer, 1, &image->chroma_dmabuf_fd, &image->chroma_offset,
+			   &image->chroma_stride));
 }
 
 accel_status frame_set_as_input(accel_session *session, const GstVideoInfo *info, GstBuffer *buffer,
@@ -71,11 +83,12 @@ accel_status frame_set_as_input(accel_session *session, const GstVideoInfo *info
 			      .height = GST_VIDEO_INFO_HEIGHT(info),
 			      .format = pixel_format(GST_VIDEO_INFO_FORMAT(info)),
 			      .encoding = yuv_encoding(&info->colorimetry) };
+	accel_image shared = image;
 	GstVideoFrame frame;
 	accel_status status;
 
-	if (find_in_dmabuf(info, buffer, &image))
-		return accel_session_set_image(session, NULL, &image, error);
+	if (find_in_dmabufs(info, buffer, &shared))
+		return accel_session_set_image(session, NULL, &shared, error);
 	if (!gst_video_frame_map(&frame, info, buffer, GST_MAP_READ))
 		return cannot_map(error);
 	image.data = frame.data[0];

@@ -161,6 +161,7 @@ static const struct device_ops board_ops = {
 	.allocate = board_allocate,
 	.upload = board_upload,
 	.import = board_import,
+	.reuses_imports = true,
 	.release = board_release,
 	.create_queue = board_create_queue,
 	.destroy_queue = board_destroy_queue,

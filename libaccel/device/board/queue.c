@@ -54,20 +54,26 @@ static int make_room(const struct board *board, struct board_slot *slot, size_t 
 	return 0;
 }
 
+/* The buffer of a base, unless an earlier base has it too. */
+static const struct board_buffer *new_buffer(const struct device_submission *submission, int base)
+{
+	for (int i = 0; i < base; i++)
+		if (submission->bases[i] == submission->bases[base])
+			return NULL;
+	return (struct board_buffer *)submission->bases[base];
+}
+
 /* Fills in the bases, and lists each buffer once. */
 static void list_buffers(const struct device_submission *submission, struct drm_odpu_submit *submit,
 			 struct drm_odpu_submit_bo *list)
 {
 	for (int i = 0; i < ODPU_BASE_COUNT; i++) {
 		const struct board_buffer *buffer = (struct board_buffer *)submission->bases[i];
-		int first = 0;
 
 		if (!buffer)
 			continue;
-		submit->bases[i] = buffer->address;
-		while (submission->bases[first] != submission->bases[i])
-			first++;
-		if (first == i)
+		submit->bases[i] = buffer->address + submission->offsets[i];
+		if (new_buffer(submission, i))
 			list[submit->bo_count++] = (struct drm_odpu_submit_bo){
 				buffer->handle, buffer->writable ? DRM_ODPU_SUBMIT_BO_WRITE : 0
 			};
@@ -111,7 +117,7 @@ static int hand_over_imports(const struct board *board, const struct device_subm
 			     struct error *error)
 {
 	for (int i = 0; i < ODPU_BASE_COUNT; i++) {
-		const struct board_buffer *buffer = (struct board_buffer *)submission->bases[i];
+		const struct board_buffer *buffer = new_buffer(submission, i);
 
 		if (buffer && buffer->imported)
 			TRY(board_sync(board, buffer,

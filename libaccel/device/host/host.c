@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "libaccel/device/host/host.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "compiler/isa/isa.h"
 #include "libaccel/device/backends.h"
+#include "libaccel/device/dmabuf.h"
 
 struct host_device {
 	struct device base;
@@ -17,6 +20,7 @@ struct host_device {
 struct host_buffer {
 	struct device_buffer base;
 	bool writable; /* and ours to free */
+	int dmabuf_fd; /* of an import, which is ours to free too; else -1 */
 };
 
 struct host_queue {
@@ -49,7 +53,7 @@ static int wrap(struct device_buffer memory, bool writable, struct device_buffer
 
 	if (!new)
 		return fail_no_memory(error);
-	*new = (struct host_buffer){ memory, writable };
+	*new = (struct host_buffer){ memory, writable, -1 };
 	*buffer = &new->base;
 	return 0;
 }
@@ -74,11 +78,37 @@ static int upload(struct device *device, const void *data, size_t bytes,
 	return wrap((struct device_buffer){ device, (uint8_t *)data, bytes }, false, buffer, error);
 }
 
-static void release(struct device_buffer *buffer)
+static void release(struct device_buffer *base)
 {
-	if (((struct host_buffer *)buffer)->writable)
-		munmap(buffer->data, buffer->bytes);
+	struct host_buffer *buffer = (struct host_buffer *)base;
+
+	if (base->data && (buffer->writable || buffer->dmabuf_fd >= 0))
+		munmap(base->data, base->bytes);
+	if (buffer->dmabuf_fd >= 0)
+		close(buffer->dmabuf_fd);
 	free(buffer);
+}
+
+static int import(struct device *device, int dmabuf_fd, struct device_buffer **buffer,
+		  struct error *error)
+{
+	struct device_buffer *new;
+	int copy, status;
+	uint64_t bytes;
+
+	TRY(dmabuf_size(dmabuf_fd, &bytes, error));
+	if (bytes > PTRDIFF_MAX || bytes >> ((struct host_device *)device)->machine->base_shift)
+		return fail(error, STATUS_UNSUPPORTED, "%s: the dma-buf is too large",
+			    device->name);
+	TRY(wrap((struct device_buffer){ device, NULL, (size_t)bytes }, false, &new, error));
+	copy = ((struct host_buffer *)new)->dmabuf_fd = fcntl(dmabuf_fd, F_DUPFD_CLOEXEC, 0);
+	status = copy < 0 ? fail(error, STATUS_IO, "cannot keep the dma-buf: %m")
+			  : dmabuf_map(copy, new->bytes, &new->data, error);
+	if (status)
+		release(new);
+	else
+		*buffer = new;
+	return status;
 }
 
 static int create_queue(struct device *device, struct thread_pool *pool,
@@ -136,6 +166,34 @@ static uint8_t *map(void *context, uint64_t address, bool write, size_t *bytes)
 	return buffer->data + offset;
 }
 
+static int import_at(const struct device_submission *submission, int base)
+{
+	const struct host_buffer *buffer = (struct host_buffer *)submission->bases[base];
+
+	return buffer ? buffer->dmabuf_fd : -1;
+}
+
+static void end_reads(const struct device_submission *submission, int bases)
+{
+	for (int i = 0; i < bases; i++)
+		if (import_at(submission, i) >= 0)
+			dmabuf_end_read(import_at(submission, i));
+}
+
+static int begin_reads(const struct device_submission *submission, struct error *error)
+{
+	for (int i = 0; i < ODPU_BASE_COUNT; i++) {
+		int fd = import_at(submission, i),
+		    status = fd < 0 ? 0 : dmabuf_begin_read(fd, error);
+
+		if (status) {
+			end_reads(submission, i);
+			return status;
+		}
+	}
+	return 0;
+}
+
 /* The job itself looks at the deadline, because one from a damaged file could take days. */
 static int run_next_job(struct host_queue *queue, const struct device_submission *submission,
 			int64_t deadline, struct error *error)
@@ -152,9 +210,11 @@ static int run_next_job(struct host_queue *queue, const struct device_submission
 	if (deadline_has_passed(deadline))
 		return fail(error, STATUS_TIMEOUT, "the run timed out");
 	for (uint64_t i = 0; i < ODPU_BASE_COUNT; i++)
-		job.bases[i] = (i + 1) << space.base_shift;
+		job.bases[i] = ((i + 1) << space.base_shift) + submission->offsets[i];
 	job.stream = job.bases[BASE_PROGRAM] + range->offset;
+	TRY(begin_reads(submission, error));
 	result = host->machine->run(host->context, queue->machine, &job);
+	end_reads(submission, ODPU_BASE_COUNT);
 	queue->jobs_done++;
 	queue->stopped = result.fault == ODPU_FAULT_STOPPED;
 	if (queue->stopped)
@@ -187,6 +247,7 @@ static const struct device_ops host_ops = {
 	.close = close_device,
 	.allocate = allocate,
 	.upload = upload,
+	.import = import,
 	.release = release,
 	.create_queue = create_queue,
 	.destroy_queue = destroy_queue,
