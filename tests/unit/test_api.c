@@ -107,7 +107,8 @@ static void a_wrong_input_is_named(void **state)
 /* More shapes than the cache holds, twice over, and only one of them has stored streams. */
 static void every_device_gives_the_same_bits_for_every_shape(void **state)
 {
-	accel_session *sim = open_session(PATH("compiled"), "sim");
+	accel_session *sim = open_session(PATH("compiled"), "sim:odpu-2048");
+	accel_session *whole = open_session(PATH("compiled"), "sim");
 	accel_session *other = open_session(PATH("compiled"), "reference:odpu-256");
 
 	for (int i = 0; i < 2 * (CACHED_SPECIALISATIONS + 3); i++) {
@@ -116,11 +117,13 @@ static void every_device_gives_the_same_bits_for_every_shape(void **state)
 		const struct specialisation *used;
 
 		assert_same_tensor(run_session(sim, &input), run_session(other, &input));
+		assert_same_tensor(run_session(sim, &input), run_session(whole, &input));
 		used = sim->spread.lanes[0].runner.current;
 		assert_int_equal(used->program != &used->generated, side == 12);
 		free((void *)input.data);
 	}
 	accel_session_destroy(sim);
+	accel_session_destroy(whole);
 	accel_session_destroy(other);
 }
 
