@@ -7,9 +7,6 @@
 #include "libaccel/api/train/graphs.h"
 #include "libaccel/exec/task.h"
 
-/* The optimiser gives copies of all that it takes, so it takes little at a time. */
-#define OPTIMISED_AT_ONCE (1 << 16)
-
 static int start_graph(const struct learner *learner, struct graph *graph, accel_session **session,
 		       struct error *error)
 {
@@ -126,28 +123,25 @@ static int optimise(const struct learner *learner, size_t first, size_t end, flo
 {
 	const struct checkpoint *state = learner->state;
 	accel_session *session = learner->optimiser;
+	struct shape shape = { 1, { (int64_t)(end - first) } };
+	float *inputs[] = { state->weights, (float *)learner->gradient->data, state->moments,
+			    state->squares };
+	float *results[] = { state->weights, state->moments, state->squares };
 
+	if (first == end)
+		return 0;
 	session_give_input(session, ADAM_RATE, &(struct value){ DTYPE_FLOAT32, { 0 }, &rate },
 			   INPUT_GIVEN);
 	session_give_input(session, ADAM_STEP, &(struct value){ DTYPE_INT64, { 0 }, &step },
 			   INPUT_GIVEN);
-	for (; first < end; first += OPTIMISED_AT_ONCE) {
-		struct shape shape = { 1, { min64((int64_t)(end - first), OPTIMISED_AT_ONCE) } };
-		float *inputs[] = { state->weights, (float *)learner->gradient->data,
-				    state->moments, state->squares };
-		float *results[] = { state->weights, state->moments, state->squares };
-
-		for (size_t i = 0; i < ARRAY_SIZE(inputs); i++)
-			session_give_input(
-				session, ADAM_WEIGHTS + (int)i,
-				&(struct value){ DTYPE_FLOAT32, shape, inputs[i] + first },
-				INPUT_GIVEN);
-		TRY(session_run(session, ACCEL_NO_TIMEOUT, error));
-		for (size_t i = 0; i < ARRAY_SIZE(results); i++)
-			memcpy(results[i] + first, session->outputs[i].data,
-			       value_bytes(&session->outputs[i]));
-	}
-	return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(inputs); i++)
+		session_give_input(session, ADAM_WEIGHTS + (int)i,
+				   &(struct value){ DTYPE_FLOAT32, shape, inputs[i] + first },
+				   INPUT_GIVEN);
+	for (size_t i = 0; i < ARRAY_SIZE(results); i++)
+		session->targets[i] =
+			(struct output_target){ results[i] + first, (end - first) * sizeof(float) };
+	return session_run(session, ACCEL_NO_TIMEOUT, error);
 }
 
 int learner_step(struct learner *learner, const struct batch *batch, int64_t step,
