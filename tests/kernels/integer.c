@@ -311,7 +311,7 @@ static int64_t expected_depthwise(const struct int_depthwise *layer, int row, in
 
 static void test_depthwise(struct trial *trial)
 {
-	const struct int_extent extent = random_extent(trial);
+	struct int_extent extent = random_extent(trial);
 	struct int_depthwise layer = { .row = pick(trial, 0, 1) };
 	struct int_sums *sums = guarded(trial, sizeof(*sums));
 
@@ -319,6 +319,7 @@ static void test_depthwise(struct trial *trial)
 		expect_equal(trial, true, trial->level == SIMD_SCALAR || trial->level == SIMD_NEON);
 		return;
 	}
+	extent.rows = pick(trial, 1, 10);
 	layer.column = pick(trial, 0, 1);
 	layer.y = random_axis(trial);
 	layer.x = random_axis(trial);
@@ -331,7 +332,8 @@ static void test_depthwise(struct trial *trial)
 	layer.weights = random_bytes(trial, layer.y.taps * layer.weight_row);
 	kernels(trial)->depthwise(
 		extent, &layer,
-		guarded(trial, (size_t)int_depthwise_bytes(&layer.y, &layer.x, extent.columns)),
+		guarded(trial, (size_t)int_depthwise_bytes(&layer.y, &layer.x, extent.rows,
+							   extent.columns)),
 		sums->low);
 	for (int p = 0; p < extent.rows * extent.columns; p++) {
 		for (int c = 0; c < extent.channels; c++)
@@ -497,6 +499,7 @@ static int16_t random_multiplier(struct trial *trial, int least)
 /* From those that the stage has short ways for, to those that only the hardware is made for. */
 enum record_kind {
 	RECORD_NO_SECOND,
+	RECORD_SHORT_SECOND,
 	RECORD_USUAL,
 	RECORD_REGULAR,
 	RECORD_IRREGULAR,
@@ -520,6 +523,12 @@ static struct odpu_record random_record(struct trial *trial, int bits, enum reco
 	if (kind <= RECORD_USUAL) {
 		record.addend_shift = (int8_t)pick(trial, -9, 0);
 		record.second_shift = (int8_t)pick(trial, -9, -1);
+	}
+	if (kind == RECORD_SHORT_SECOND) {
+		record.second_shift = (int8_t)pick(trial, -6, 0);
+		/* The roundest multiplier that makes no ties, or now and then the next. */
+		record.second_multiplier &= ~0xff;
+		record.second_multiplier |= (64 << !pick(trial, 0, 99)) >> -record.second_shift;
 	}
 	if (kind == RECORD_NO_SECOND) {
 		record.second_multiplier = ODPU_SCALE_ONE.multiplier;

@@ -4,8 +4,8 @@
 #include "libaccel/device/sim/patch.h"
 
 #define PASS_TAPS (SIM_PASS_ELEMENTS / INT_GROUP)
-/* Of a depthwise tile, so that a row of its inputs stays in the cache beside the sums. */
-#define DEPTHWISE_COLUMNS 28
+/* Of a depthwise tile, whose rows share their inputs. */
+#define DEPTHWISE_COLUMNS 14
 
 struct window {
 	struct tiling tiling;
@@ -153,7 +153,8 @@ static bool shape_depthwise(struct window *window)
 	    !box_elements(&window->taps) || !tiling->sim->kernels->depthwise)
 		return false;
 	tiling_shape(tiling, DEPTHWISE_COLUMNS);
-	return int_depthwise_bytes(&insn->y, &insn->x, tiling->columns) <= SIM_PATCH_BYTES;
+	return int_depthwise_bytes(&insn->y, &insn->x, tiling->rows, tiling->columns) <=
+	       SIM_PATCH_BYTES;
 }
 
 void sim_window(struct sim *sim, const struct sim_op *op)

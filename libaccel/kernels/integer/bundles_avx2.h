@@ -103,19 +103,35 @@ INLINE struct bundle_weights load_bundle_weights(const uint8_t *from, int quads)
 	return weights;
 }
 
-/* The most that measure_inputs() may give for the sums with these weights to fit. */
-INLINE uint16_t input_limit(const struct bundle_weights *weights, int quads)
+/* The square of -128 counts as negative, which reads as more. */
+INLINE __m256i add_squares(__m256i norms, __m256i sizes)
 {
-	__m256i norms[2] = { 0 }, most;
+	return _mm256_adds_epu16(norms, _mm256_maddubs_epi16(sizes, sizes));
+}
+
+/*
+ * The most that measure_inputs() may give for the sums with these weights to fit. If no input is
+ * negative, weights of opposite signs cannot add up, and each sign has a norm of its own.
+ */
+INLINE uint16_t input_limit(const struct bundle_weights *weights, int quads, bool centred)
+{
+	__m256i norms[2][2] = { 0 }, most;
 	uint32_t norm;
 
 	for_each_vector(i, 2 * quads) {
-		/* The square of -128 counts as negative, which reads as more. */
-		const __m256i size = _mm256_abs_epi8(weights->quads[i / 2][i % 2]);
+		const __m256i quad = weights->quads[i / 2][i % 2];
+		const __m256i positive = _mm256_max_epi8(quad, _mm256_setzero_si256());
 
-		norms[i % 2] = _mm256_adds_epu16(norms[i % 2], _mm256_maddubs_epi16(size, size));
+		if (centred) {
+			norms[0][i % 2] = add_squares(norms[0][i % 2], positive);
+			norms[1][i % 2] =
+				add_squares(norms[1][i % 2], _mm256_sub_epi8(positive, quad));
+		} else {
+			norms[0][i % 2] = add_squares(norms[0][i % 2], _mm256_abs_epi8(quad));
+		}
 	}
-	most = ~_mm256_max_epu16(norms[0], norms[1]);
+	most = ~_mm256_max_epu16(_mm256_max_epu16(norms[0][0], norms[0][1]),
+				 _mm256_max_epu16(norms[1][0], norms[1][1]));
 	norm = (uint16_t)~_mm_cvtsi128_si32(_mm_minpos_epu16(
 		_mm_min_epu16(_mm256_castsi256_si128(most), _mm256_extracti128_si256(most, 1))));
 	if (norm == UINT16_MAX)
@@ -180,7 +196,7 @@ static void multiply_as_shorts(struct bundle_step step, const struct bundle_plac
 INLINE void multiply_bundle(struct bundle_step step, int quads, bool first, bool centred)
 {
 	const struct bundle_weights weights = load_bundle_weights(step.weights, step.quads);
-	const uint16_t limit = input_limit(&weights, quads);
+	const uint16_t limit = input_limit(&weights, quads, centred);
 	const struct bundle_place *large[INT_POSITIONS], *place = step.places;
 	__m256i initial[2] = { 0 };
 	int count = 0;
@@ -296,8 +312,8 @@ static bool UKERNEL(bundles_suit)(struct int_extent inputs, const struct int_vie
 		pack_two_bundles(
 			packed,
 			(__m256i)load_bytes(pixel + bundle * INT_BUNDLE_DEPTH, INT_BUNDLE_DEPTH),
-			in->zero_point, false);
-		large += bundle_norm(packed) > input_limit(&sample, BUNDLE_QUADS);
+			in->zero_point, !in->zero_point);
+		large += bundle_norm(packed) > input_limit(&sample, BUNDLE_QUADS, !in->zero_point);
 	}
 	return bundles && 8 * large < SUITS_SAMPLES;
 }

@@ -85,23 +85,24 @@ INLINE void zip_pixels(vint *to, struct band_rows from, int count, int height, i
 	for (int pixel = 0; pixel < count; pixel++, to += height) {
 		vint rows[4], band[4];
 
-		for_each_vector(i, height) {
-			const uint8_t *at = from.data[i] + pixel * from.strides[i];
-
-			if (widens)
-				rows[i] = (vint)load_u8_shorts(at, lanes);
-			else
-				rows[i] = load_bytes(at, height == 4 ? lanes : 2 * lanes);
+		if (widens) {
+			zip_widened(band, from.data[0], from.data[1], lanes);
+		} else {
+			for_each_vector(i, height)
+				rows[i] = load_bytes(from.data[i], height == 4 ? lanes : 2 * lanes);
+			zip_rows(band, rows, height);
 		}
-		zip_rows(band, rows, height);
+		for_each_vector(i, height)
+			from.data[i] += from.strides[i];
 		for_each_vector(i, vectors)
 			to[i] = band[i];
 	}
 }
 
-/* The columns from `begin` to `end` of the span lie inside the input, from `first` on. */
+/* From a row's first band on. The columns from `begin` to `end` lie inside the input, at `first`.
+ */
 INLINE void zip_inputs(const struct int_depthwise *layer, const struct slice *slice, int row,
-		       const uint8_t *first, int begin, int end)
+		       int bands, const uint8_t *first, int begin, int end)
 {
 	const struct odpu_axis *y = &layer->y;
 	const int64_t top = y->origin + (int64_t)(layer->row + row) * y->stride;
@@ -109,14 +110,14 @@ INLINE void zip_inputs(const struct int_depthwise *layer, const struct slice *sl
 	const bool widens = height == 2 && layer->in.type == ODPU_U8;
 	const vint blank = splat((int32_t)(layer->in.zero_point * 0x01010101U));
 
-	for (int band = 0; band < slice->bands; band++) {
+	for (int band = 0; band < bands; band++) {
 		vint *to = slice->inputs + (band * slice->span + begin) * height;
 		struct band_rows from;
 
 		for_each_vector(i, height) {
 			const int tap = band * height + i;
 			const int64_t input = top + (int64_t)tap * y->dilation;
-			const bool inside = tap < y->taps && input >= 0 && input < y->size;
+			const bool inside = input >= 0 && input < y->size;
 
 			from.data[i] = inside ? first + input * layer->in.row_stride
 					      : (const uint8_t *)&blank;
@@ -224,10 +225,15 @@ INLINE void depthwise_slice(struct int_extent extent, const struct int_depthwise
 	const int64_t left = x->origin + (int64_t)layer->column * x->stride;
 	const int begin = (int)clamp64(-left, 0, slice.span);
 	const int end = (int)clamp64(x->size - left, begin, slice.span);
+	/* Rows of outputs that are so far apart have all but one of their bands in common. */
+	const int64_t reach = (int64_t)slice.height * layer->y.dilation;
+	const int period = reach % layer->y.stride
+				   ? extent.rows
+				   : (int)min64(reach / layer->y.stride, extent.rows);
 	vint initial[4];
 
 	zip_weights(layer, &slice, initial);
-	for (int band = 0; band < slice.bands; band++) {
+	for (int band = 0; band < slice.bands + (extent.rows - 1) / period; band++) {
 		vint *pixels = slice.inputs + band * slice.span * slice.height;
 
 		for (int i = 0; i < begin * slice.height; i++)
@@ -235,13 +241,20 @@ INLINE void depthwise_slice(struct int_extent extent, const struct int_depthwise
 		for (int i = end * slice.height; i < slice.span * slice.height; i++)
 			pixels[i] = slice.blank;
 	}
-	for (int row = 0; row < extent.rows; row++) {
+	for (int phase = 0; phase < min64(period, extent.rows); phase++) {
+		struct slice rest = slice;
+
 		if (begin < end)
-			zip_inputs(layer, &slice, row,
+			zip_inputs(layer, &slice, phase,
+				   slice.bands + (extent.rows - 1 - phase) / period,
 				   layer->in.data + (left + begin) * layer->in.column_stride +
 					   (slice.channel << (layer->in.type == ODPU_S16)),
 				   begin, end);
-		depthwise_row(x, &slice, initial, sums + row * extent.columns, extent.columns);
+		for (int row = phase; row < extent.rows; row += period) {
+			depthwise_row(x, &rest, initial, sums + row * extent.columns,
+				      extent.columns);
+			rest.inputs += slice.span * slice.height;
+		}
 	}
 }
 

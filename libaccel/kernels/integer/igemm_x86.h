@@ -47,7 +47,7 @@ INLINE vint load_pair(const uint8_t *weights, int pair, enum product product, en
 /* Part of a strip's weights, made ready once for all positions. It stays in the cache. */
 struct panel {
 	vint weights[PANEL_STEPS][GEMM_VECTORS];
-	ptrdiff_t inputs[PANEL_STEPS];
+	ptrdiff_t inputs[PANEL_STEPS / 2]; /* of each quad */
 	int steps;
 	bool resume; /* go on from the sums of the panels before */
 };
@@ -130,13 +130,14 @@ INLINE void multiply_panel(vint sums[][GEMM_VECTORS], const uint8_t *const *inpu
 			   const struct panel *panel, struct fetcher *fetcher, int positions,
 			   int vectors, enum product product)
 {
-	ptrdiff_t step = 0;
+	ptrdiff_t quad = 0;
 
 	do {
 		fetch(fetcher);
-		igemm_step(sums, inputs, panel->inputs[step], panel->weights[step], positions,
-			   vectors, product);
-	} while (++step != panel->steps);
+		for_each_vector(i, 2)
+			igemm_step(sums, inputs, panel->inputs[quad] + 4 * i,
+				   panel->weights[2 * quad + i], positions, vectors, product);
+	} while (2 * ++quad != panel->steps);
 }
 
 /* Without a panel, the weights are read where they are. */
@@ -191,7 +192,7 @@ INLINE void add_quad(struct panel *panel, int step, const struct strip *strip, p
 	vint *first = panel->weights[step], *second = panel->weights[step + 1];
 	const enum int_part part = strip->taps->part;
 
-	panel->inputs[step] = input;
+	panel->inputs[step / 2] = input;
 	UNROLL
 	for (int v = 0; v < vectors; v++) {
 		vint early = load_pair(strip->weights[v] + weight, 0, product, part);
@@ -199,7 +200,6 @@ INLINE void add_quad(struct panel *panel, int step, const struct strip *strip, p
 		second[v] = load_pair(strip->weights[v] + weight, 1, product, part);
 		first[v] = early;
 	}
-	panel->inputs[step + 1] = input + 4;
 }
 
 INLINE void igemm_panels(const struct strip *strip, int vectors, enum product product)
@@ -256,24 +256,23 @@ INLINE void igemm(const struct int_taps *given, int32_t (*out)[INT_PITCH], enum 
 			  (int)ceil_div(taps->channels, GEMM_VECTORS * LANES);
 	const int fetches = taps->positions <= FEW_POSITIONS
 				    ? FEW_FETCHES
-				    : (int)ceil_div(taps->positions, GEMM_POSITIONS)
-					      << (product != PRODUCT_U8);
+				    : (int)ceil_div(taps->positions, GEMM_POSITIONS);
 	struct fetcher fetcher = { taps->ahead,
 				   ceil_div(taps->ahead_bytes, (int64_t)steps * fetches) };
 
 	for (int channel = 0; channel < taps->channels; channel += GEMM_VECTORS * LANES) {
 		const struct strip strip = { &fetcher, taps, .out = out, .channel = channel };
-#if GEMM_VECTORS == 4
-		int left = taps->channels - channel;
+		const int left = taps->channels - channel;
 
 		if (left <= LANES)
 			igemm_strip(strip, 1, product);
+#if GEMM_VECTORS == 4
 		else if (left <= 2 * LANES)
 			igemm_strip(strip, 2, product);
 		else if (left <= 3 * LANES)
 			igemm_strip(strip, 3, product);
-		else
 #endif
+		else
 			igemm_strip(strip, GEMM_VECTORS, product);
 	}
 }

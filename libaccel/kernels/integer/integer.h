@@ -54,7 +54,7 @@ struct int_view {
 
 /* A group's records, in the form that the level's output stage wants. */
 struct int_records {
-	alignas(INT_VECTOR_BYTES) int32_t lanes[21 * INT_GROUP];
+	alignas(INT_VECTOR_BYTES) int32_t lanes[23 * INT_GROUP];
 	int32_t largest_bias; /* in magnitude, of the part that is added to a narrow sum */
 	int traits;	      /* see rescale.h */
 	bool shared;
@@ -135,10 +135,10 @@ static inline int64_t int_depthwise_span(const struct odpu_axis *x, int columns)
 
 /* The scratch memory that a depthwise tile needs, at most. */
 static inline double int_depthwise_bytes(const struct odpu_axis *y, const struct odpu_axis *x,
-					 int columns)
+					 int rows, int columns)
 {
 	return ((double)int_depthwise_span(x, columns + INT_SPARE_POSITIONS) + x->taps) *
-	       (y->taps + 3.0) * INT_VECTOR_BYTES;
+	       (y->taps + 4.0 * rows) * INT_VECTOR_BYTES;
 }
 
 /* A 3x3 convolution of uint8 by int8 with a stride of 1, padding and all. See winograd_x86.h. */

@@ -11,6 +11,8 @@
  *   alternate_lanes				every other lane of two vints
  *   multiply_shorts, store_products		a vshort's products, summed in two vints
  *   float_min, float_max, float_fma		if HAS_FMA
+ *   rescale_pair, store_pairs_u8,		if HAS_SHORT_RESCALE: two vints, saturated to int16,
+ *   short_saturating_add			times multiplier * unit / 2^31, rounded half up
  *   interpolate_gently				if HAS_LOOKUP: int16 lanes, in a gentle table
  */
 #ifndef LIBACCEL_KERNELS_INTEGER_LANES_H

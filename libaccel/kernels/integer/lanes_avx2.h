@@ -8,6 +8,7 @@
 #define LANES 8
 #define HAS_FMA
 #define HAS_LOOKUP
+#define HAS_SHORT_RESCALE
 #define GEMM_VECTORS 2
 #define WINDOW_POSITIONS 4
 #define DEPTHWISE_VECTORS 1
@@ -98,15 +99,34 @@ INLINE __m256i pack_pair(const vint *values)
 	return _mm256_packs_epi32((__m256i)values[0], (__m256i)values[1]);
 }
 
-INLINE void store_u8(uint8_t *to, const vint values[4], int n, int min, int max)
+INLINE void store_pairs_u8(uint8_t *to, __m256i first, __m256i second, int n, int min, int max)
 {
-	__m256i bytes = _mm256_packus_epi16(pack_pair(values), pack_pair(values + 2));
+	__m256i bytes = _mm256_packus_epi16(first, second);
 
 	bytes = _mm256_max_epu8(bytes, _mm256_set1_epi8((char)min));
 	bytes = _mm256_min_epu8(bytes, _mm256_set1_epi8((char)max));
 	store_bytes(to,
 		    _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)),
 		    n);
+}
+
+INLINE void store_u8(uint8_t *to, const vint values[4], int n, int min, int max)
+{
+	store_pairs_u8(to, pack_pair(values), pack_pair(values + 2), n, min, max);
+}
+
+INLINE vshort short_saturating_add(vshort a, vshort b)
+{
+	return (vshort)_mm256_adds_epi16((__m256i)a, (__m256i)b);
+}
+
+INLINE __m256i rescale_pair(const vint *values, const vint *multipliers, const vint *units,
+			    int zero_point)
+{
+	const __m256i high = _mm256_mulhi_epi16(pack_pair(values), pack_pair(multipliers));
+
+	return _mm256_add_epi16(_mm256_mulhrs_epi16(high, pack_pair(units)),
+				_mm256_set1_epi16((int16_t)zero_point));
 }
 
 INLINE void store_s16(uint8_t *to, const vint values[2], int n, int min, int max)
@@ -191,6 +211,18 @@ INLINE void zip_shorts(vint zipped[2], vshort first, vshort second)
 
 	zipped[0] = (vint)_mm256_unpacklo_epi16(a, b);
 	zipped[1] = (vint)_mm256_unpackhi_epi16(a, b);
+}
+
+/* Likewise of n uint8 in each row. These shuffles stay within halves, which is quicker. */
+INLINE void zip_widened(vint zipped[2], const uint8_t *first, const uint8_t *second, int n)
+{
+	const __m256i a = _mm256_broadcastsi128_si256(load_half(first, n));
+	const __m256i b = _mm256_broadcastsi128_si256(load_half(second, n));
+	const vshort order =
+		(vshort){ 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 } | INT16_MIN;
+
+	zipped[0] = (vint)_mm256_shuffle_epi8(_mm256_unpacklo_epi8(a, b), (__m256i)order);
+	zipped[1] = (vint)_mm256_shuffle_epi8(_mm256_unpackhi_epi8(a, b), (__m256i)order);
 }
 
 /* Likewise of four rows. */

@@ -8,6 +8,7 @@
 #define LANES 16
 #define HAS_FMA
 #define HAS_LOOKUP
+#define HAS_SHORT_RESCALE
 #define GEMM_VECTORS 4
 #define WINDOW_POSITIONS 8
 #define DEPTHWISE_VECTORS 2
@@ -70,10 +71,10 @@ INLINE __m512i pack_pair(const vint *values)
 	return _mm512_packs_epi32((__m512i)values[0], (__m512i)values[1]);
 }
 
-INLINE void store_u8(uint8_t *to, const vint values[4], int n, int min, int max)
+INLINE void store_pairs_u8(uint8_t *to, __m512i first, __m512i second, int n, int min, int max)
 {
 	const vint order = { 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15 };
-	__m512i bytes = _mm512_packus_epi16(pack_pair(values), pack_pair(values + 2));
+	__m512i bytes = _mm512_packus_epi16(first, second);
 
 	bytes = _mm512_max_epu8(bytes, _mm512_set1_epi8((char)min));
 	bytes = _mm512_min_epu8(bytes, _mm512_set1_epi8((char)max));
@@ -82,6 +83,25 @@ INLINE void store_u8(uint8_t *to, const vint values[4], int n, int min, int max)
 		_mm256_mask_storeu_epi8(to, first_lanes(n), _mm512_castsi512_si256(bytes));
 	else
 		_mm512_mask_storeu_epi8(to, first_lanes(n), bytes);
+}
+
+INLINE void store_u8(uint8_t *to, const vint values[4], int n, int min, int max)
+{
+	store_pairs_u8(to, pack_pair(values), pack_pair(values + 2), n, min, max);
+}
+
+INLINE vshort short_saturating_add(vshort a, vshort b)
+{
+	return (vshort)_mm512_adds_epi16((__m512i)a, (__m512i)b);
+}
+
+INLINE __m512i rescale_pair(const vint *values, const vint *multipliers, const vint *units,
+			    int zero_point)
+{
+	const __m512i high = _mm512_mulhi_epi16(pack_pair(values), pack_pair(multipliers));
+
+	return _mm512_add_epi16(_mm512_mulhrs_epi16(high, pack_pair(units)),
+				_mm512_set1_epi16((int16_t)zero_point));
 }
 
 INLINE void store_s16(uint8_t *to, const vint values[2], int n, int min, int max)
@@ -162,6 +182,12 @@ INLINE void zip_shorts(vint zipped[2], vshort first, vshort second)
 
 	zipped[0] = (vint)_mm512_unpacklo_epi16(a, b);
 	zipped[1] = (vint)_mm512_unpackhi_epi16(a, b);
+}
+
+/* Likewise of n uint8 in each row. */
+INLINE void zip_widened(vint zipped[2], const uint8_t *first, const uint8_t *second, int n)
+{
+	zip_shorts(zipped, load_u8_shorts(first, n), load_u8_shorts(second, n));
 }
 
 /* Likewise of four rows. */

@@ -13,6 +13,7 @@ struct __attribute__((may_alias)) record_lanes {
 	vint near_bias, far_bias; /* for narrow sums: before and after the first shift */
 	vint first_multiplier, first_shift;
 	struct rescaler first, addend, second;
+	vint second_multiplier, second_unit; /* for rescale_pair() */
 };
 
 _Static_assert(sizeof(struct record_lanes) * (INT_GROUP / LANES) <=
@@ -99,6 +100,8 @@ static void UKERNEL(records_unpack)(const uint8_t *records, size_t stride, int c
 		to->first = make_rescaler(to->first_multiplier, shifts[0]);
 		to->addend = make_rescaler(low_half(words[2]), shifts[1]);
 		to->second = make_rescaler(words[2] >> 16, shifts[2]);
+		to->second_multiplier = words[2] >> 16;
+		to->second_unit = (1 << 14) >> short_shift_of(shifts[2]);
 		bias_bits |= to->bias_high ^ to->bias_high >> 31;
 		traits |= find_traits(to->first_multiplier, shifts[0], low_half(words[2]),
 				      shifts[1], words[2] >> 16, shifts[2]);
@@ -180,7 +183,8 @@ enum {
 	STEP_NO_SECOND = 32,
 	STEP_WIDE = 64,
 	STEP_IRREGULAR = 128,
-	STEP_SOURCE = 256
+	STEP_SOURCE = 256,
+	STEP_SHORT_SECOND = 512 /* with STEP_NO_SECOND: it is left to the store */
 };
 
 INLINE void scale_chunk(vmiddle *middles, const vint *values, const struct int_stage *stage,
@@ -268,6 +272,23 @@ INLINE void both_rescales(vint *values, const struct int_stage *stage,
 	}
 }
 
+#ifdef HAS_SHORT_RESCALE
+INLINE void store_middles(uint8_t *to, const vint *middles, const struct int_stage *stage,
+			  const struct record_lanes *records, struct chunk chunk)
+{
+	const int last = chunk.vectors - 2, zero_point = stage->out.zero_point;
+	vint multipliers[4], units[4];
+
+	for_each_vector(i, chunk.vectors) {
+		multipliers[i] = records[i].second_multiplier;
+		units[i] = records[i].second_unit;
+	}
+	store_pairs_u8(to, rescale_pair(middles, multipliers, units, zero_point),
+		       rescale_pair(middles + last, multipliers + last, units + last, zero_point),
+		       chunk.lanes, stage->min, stage->max);
+}
+#endif
+
 INLINE void output_position(const struct int_stage *stage, const struct record_lanes *records,
 			    const int32_t *sums, int row, int column, struct chunk chunk, int steps)
 {
@@ -302,6 +323,12 @@ INLINE void output_position(const struct int_stage *stage, const struct record_l
 				  (int)min64(chunk.lanes, SHORT_LANES), stage->min, stage->max);
 		return;
 	}
+#ifdef HAS_SHORT_RESCALE
+	if (steps & STEP_SHORT_SECOND) {
+		store_middles(out + chunk.channel, values, stage, records, chunk);
+		return;
+	}
+#endif
 	for_each_vector(i, 4 - chunk.vectors)
 		values[2 + i] = values[i];
 	store_u8(out + chunk.channel, values, chunk.lanes, stage->min, stage->max);
@@ -341,6 +368,10 @@ static void output_pass(struct int_extent extent, const struct int_stage *stage,
 		return;                                                            \
 	}
 	SPECIAL(STEP_WIDE | STEP_NO_SECOND, STEP_SHIFTS)
+#ifdef HAS_SHORT_RESCALE
+	SPECIAL(STEP_SHORT_SECOND | STEP_NO_SECOND, STEP_SHIFTS)
+	SPECIAL(STEP_SHORT_SECOND | STEP_NO_SECOND | STEP_SOURCE, 0)
+#endif
 	SPECIAL(0, plain)
 	SPECIAL(STEP_ADDEND, plain)
 	SPECIAL(STEP_NO_FIRST, STEP_WIDE)
@@ -412,6 +443,11 @@ static void UKERNEL(s32_output)(struct int_extent extent, const struct int_stage
 		steps = STEP_NO_FIRST;
 	} else if (wide && !(traits & TRAIT_SECOND)) {
 		steps |= STEP_NO_SECOND;
+#ifdef HAS_SHORT_RESCALE
+	} else if (!wide && !(traits & TRAIT_LONG_SECOND) &&
+		   (!steps || steps == STEP_SHIFTS || steps == STEP_SOURCE)) {
+		steps |= STEP_SHORT_SECOND | STEP_NO_SECOND;
+#endif
 	} else {
 		irregular |= TRAIT_FAINT_SECOND;
 	}

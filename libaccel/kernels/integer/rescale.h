@@ -33,17 +33,28 @@ enum {
 	TRAIT_LARGE_ADDEND = 8, /* an int16 addend may saturate */
 	TRAIT_ODD_ADDEND = 16,	/* so may a uint8 one, or it is shifted to the right */
 	TRAIT_ODD_FIRST = 32,	/* a first multiplier is small but not 0 */
-	TRAIT_ODD_SECOND = 64	/* a second rescale may saturate, or shifts to the right */
+	TRAIT_ODD_SECOND = 64,	/* a second rescale may saturate, or shifts to the right */
+	TRAIT_LONG_SECOND = 128 /* one may meet a tie, or is too large for int16 lanes */
 };
 
 /* The most that a value of so many bits can be shifted left without saturating. */
 #define LEAST_SHIFT(bits) ((bits)-ODPU_RESCALE_BITS)
+
+/* In int16 lanes, a product loses its low half and then at least one more bit. */
+#define LEAST_SHORT_SHIFT (17 - ODPU_RESCALE_POINT)
+
+INLINE vint short_shift_of(vint shift)
+{
+	return int_clamp(shift, splat(LEAST_SHORT_SHIFT), splat(0)) - LEAST_SHORT_SHIFT;
+}
 
 INLINE vint find_traits(vint first_multiplier, vint first_shift, vint addend_multiplier,
 			vint addend_shift, vint second_multiplier, vint second_shift)
 {
 	const struct odpu_scale one = ODPU_SCALE_ONE;
 	const vint size = int_max(first_multiplier, -first_multiplier);
+	/* With any of these set, no product with an int16 ends in exactly a half. */
+	const vint tie_bits = (2 << short_shift_of(second_shift)) - 1;
 
 	addend_shift &= addend_multiplier != 0;
 	return ((first_shift > 0) & TRAIT_SHIFTS) |
@@ -53,7 +64,10 @@ INLINE vint find_traits(vint first_multiplier, vint first_shift, vint addend_mul
 	       ((addend_shift < LEAST_SHIFT(16)) & TRAIT_LARGE_ADDEND) |
 	       (((addend_shift < LEAST_SHIFT(9)) | (addend_shift > 0)) & TRAIT_ODD_ADDEND) |
 	       ((size > 0) & (size < 1 << 14) & TRAIT_ODD_FIRST) |
-	       (((second_shift > 0) | (second_shift < LEAST_SHIFT(16))) & TRAIT_ODD_SECOND);
+	       (((second_shift > 0) | (second_shift < LEAST_SHIFT(16))) & TRAIT_ODD_SECOND) |
+	       (((second_shift > 0) | (second_shift < LEAST_SHORT_SHIFT) |
+		 ((second_multiplier & tie_bits) == 0)) &
+		TRAIT_LONG_SECOND);
 }
 
 #ifdef HAS_FMA
@@ -134,7 +148,11 @@ INLINE vmiddle saturate_middle(vmiddle middle)
 /* Exact within int16, and on the right side of it otherwise. */
 INLINE vint middle_value(vmiddle middle)
 {
+#ifdef HAS_SHORT_RESCALE
+	return (vint)short_saturating_add((vshort)middle, (vshort)splat(-ROUNDER_BITS));
+#else
 	return int_max((vint)middle, splat(0)) - ROUNDER_BITS;
+#endif
 }
 
 /* A regular shift takes an int16 neither to the right nor as far as the bounds. */
