@@ -101,7 +101,8 @@ static struct int_taps random_taps(struct trial *trial, struct int_view *in, int
 	pixels = taps.positions + 2 * (taps.rows - 1) + taps.columns - 1;
 	*in = random_view(trial, (struct int_extent){ 1, pixels, depth }, in->type, false);
 	patch = random_bytes(trial, pixels * pitch + INT_VECTOR_BYTES);
-	pack(patch, pitch, in, pixels, depth);
+	if (pack)
+		pack(patch, pitch, in, pixels, depth);
 	for (int p = 0; p < taps.positions; p++)
 		offsets[p] = p * pitch;
 	taps.input = patch;
@@ -195,7 +196,6 @@ static void test_bundles(struct trial *trial)
 {
 	const struct int_kernels *level = kernels(trial);
 	const int depth = pick(trial, 1, 70), size = pick(trial, 16, 128);
-	const int pitch = (int)ceil_div(depth, INT_BUNDLE_DEPTH) * INT_BUNDLE_BYTES;
 	struct int_view in = { .type = ODPU_U8 };
 	struct int_sums *sums = guarded(trial, sizeof(*sums));
 	uint8_t slots[POSITIONS], *weights;
@@ -206,14 +206,16 @@ static void test_bundles(struct trial *trial)
 		expect_equal(trial, true, trial->level != SIMD_AVX2);
 		return;
 	}
-	taps = random_taps(trial, &in, depth, pitch, level->pack_bundles);
+	taps = random_taps(trial, &in, depth, INT_BUNDLE_BYTES, NULL);
 	pixels = (int)(in.row_stride / depth);
+	taps.input_plane = pixels * INT_BUNDLE_BYTES;
+	taps.input = guarded(trial, ceil_div(depth, INT_BUNDLE_DEPTH) * taps.input_plane);
 	taps.zero_point = in.zero_point *= pick(trial, 0, 1);
 	input = in.zero_point > input && pick(trial, 0, 1) ? -input : input;
 	fill_around(trial, in.data, in.row_stride, in.zero_point + input, 0, UINT8_MAX);
-	level->pack_bundles((uint8_t *)taps.input, pitch, &in, pixels, depth);
+	level->pack_bundles((uint8_t *)taps.input, taps.input_plane, &in, pixels, depth);
 	for (int p = 0; p < POSITIONS; p++) {
-		slots[p] = (uint8_t)(3 * p + pick(trial, 1, 3));
+		slots[p] = (uint8_t)((p ? slots[p - 1] : 0) + 1 + !pick(trial, 0, 3));
 		for (int channel = 0; channel < INT_GROUP; channel++)
 			sums->low[p][channel] = p;
 	}

@@ -215,6 +215,7 @@ struct packer {
 	int_pack_fn *pack;
 	uint8_t *to;
 	int channels, pixel_bytes;
+	ptrdiff_t pitch;
 	struct int_view in, blank;
 };
 
@@ -222,7 +223,7 @@ static void pack_pixels(struct packer *packer, const struct int_view *from, int 
 {
 	if (!pixels)
 		return;
-	packer->pack(packer->to, packer->pixel_bytes, from, pixels, packer->channels);
+	packer->pack(packer->to, packer->pitch, from, pixels, packer->channels);
 	packer->to += pixels * packer->pixel_bytes;
 }
 
@@ -253,11 +254,20 @@ void patch_pack(const struct tiling *tiling, struct sim_worker *worker, const st
 					taps->count[BOX_Y]);
 	const struct span x = make_span(&insn->x, tile->column, tile->extent.columns,
 					taps->first[BOX_X], taps->count[BOX_X]);
-	const int64_t row_bytes = span_pixels(x) * pixel_bytes;
-	struct packer packer = {
-		.pack = pack, .to = worker->packed, .channels = channels, .pixel_bytes = pixel_bytes
-	};
+	struct packer packer = { .pack = pack,
+				 .to = worker->packed,
+				 .channels = channels,
+				 .pixel_bytes = pixel_bytes,
+				 .pitch = pixel_bytes };
+	int64_t row_bytes;
 
+	/* Bundles lie in planes, and the patch's strides are those within one. */
+	if (pack == tiling->sim->kernels->pack_bundles) {
+		packer.pixel_bytes = pixel_bytes = INT_BUNDLE_BYTES;
+		packer.pitch = worker->patch.plane =
+			(ptrdiff_t)span_pixels(y) * span_pixels(x) * pixel_bytes;
+	}
+	row_bytes = (int64_t)span_pixels(x) * pixel_bytes;
 	packer.in =
 		tile_view(tiling->op, PLACE_IN,
 			  &(struct tile){ .item = tile->item, .channel = taps->first[BOX_DEPTH] });
@@ -303,6 +313,7 @@ struct int_taps patch_select(const struct tiling *tiling, const struct sim_worke
 		.columns = part->count[BOX_X],
 		.input_row = patch->tap_row,
 		.input_column = patch->tap_column,
+		.input_plane = patch->plane,
 		.weights = weights,
 		.weight_row = layout->row_stride,
 		.weight_column = layout->column_stride,

@@ -29,7 +29,7 @@ struct sim_op {
 /* Where the kernels find a tile's inputs. Strides are in bytes. */
 struct patch {
 	const uint8_t *data;
-	ptrdiff_t tap_row, tap_column;
+	ptrdiff_t tap_row, tap_column, plane;
 	int64_t position_row, position_column;
 	int32_t offsets[INT_POSITIONS + INT_SPARE_POSITIONS];
 	uint8_t slots[INT_POSITIONS + INT_SPARE_POSITIONS];

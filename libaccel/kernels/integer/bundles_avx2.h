@@ -44,48 +44,54 @@ INLINE __m256i measure_inputs(__m256i inputs, __m256i packed, int zero_point, bo
 	return _mm256_max_epu16(norms, _mm256_srli_epi32(norms, 16));
 }
 
-INLINE void pack_two_bundles(uint8_t *to, __m256i inputs, int zero_point, bool centred)
+INLINE void store_bundle(uint8_t *to, __m128i inputs, __m128i norm)
+{
+	_mm_storeu_si128((__m128i *)to, inputs);
+	_mm_storeu_si32(to + INT_BUNDLE_DEPTH, norm);
+}
+
+/* One bundle, or two. */
+INLINE void pack_vector(uint8_t *to, ptrdiff_t plane, __m256i inputs, int zero_point, bool centred,
+			bool two)
 {
 	const __m256i lowering = _mm256_set1_epi8((char)(zero_point - packed_zero(zero_point)));
 	const __m256i packed = centred ? inputs : _mm256_sub_epi8(inputs, lowering);
 	const __m256i norms = measure_inputs(inputs, packed, zero_point, centred);
 
-	_mm_storeu_si128((__m128i *)to, _mm256_castsi256_si128(packed));
-	_mm_storeu_si32(to + INT_BUNDLE_DEPTH, _mm256_castsi256_si128(norms));
-	to += INT_BUNDLE_BYTES;
-	_mm_storeu_si128((__m128i *)to, _mm256_extracti128_si256(packed, 1));
-	_mm_storeu_si32(to + INT_BUNDLE_DEPTH, _mm256_extracti128_si256(norms, 1));
+	store_bundle(to, _mm256_castsi256_si128(packed), _mm256_castsi256_si128(norms));
+	if (two)
+		store_bundle(to + plane, _mm256_extracti128_si256(packed, 1),
+			     _mm256_extracti128_si256(norms, 1));
 }
 
-INLINE void pack_bundles(uint8_t *to, ptrdiff_t pitch, struct int_view view, int pixels,
-			 int channels, int rest, bool centred)
+INLINE void pack_bundles(uint8_t *to, ptrdiff_t plane, struct int_view view, int pixels,
+			 int channels, bool centred)
 {
-	const int whole = channels / VECTOR_BYTES * VECTOR_BYTES;
+	const int rest = channels % VECTOR_BYTES, whole = channels - rest;
 	const vint zero = splat((int32_t)(view.zero_point * 0x01010101U));
 	const vint filler = zero ^ load_bytes((const uint8_t *)&zero, rest);
 
-	for (int pixel = 0; pixel < pixels; pixel++) {
+	for (int pixel = 0; pixel < pixels; pixel++, to += INT_BUNDLE_BYTES) {
 		const uint8_t *from = view.data + pixel * view.column_stride;
-		uint8_t *bundle = to + pixel * pitch;
+		ptrdiff_t at = 0;
 
-		for (int i = 0; i < whole; i += VECTOR_BYTES, bundle += 2 * INT_BUNDLE_BYTES)
-			pack_two_bundles(bundle, (__m256i)load_vector(from + i), view.zero_point,
-					 centred);
+		for (int i = 0; i < whole; i += VECTOR_BYTES, at += 2 * plane)
+			pack_vector(to + at, plane, (__m256i)load_vector(from + i), view.zero_point,
+				    centred, true);
 		if (rest)
-			pack_two_bundles(bundle, (__m256i)(load_bytes(from + whole, rest) | filler),
-					 view.zero_point, centred);
+			pack_vector(to + at, plane,
+				    (__m256i)(load_bytes(from + whole, rest) | filler),
+				    view.zero_point, centred, rest > INT_BUNDLE_DEPTH);
 	}
 }
 
-static void UKERNEL(bundles_pack)(uint8_t *to, ptrdiff_t pitch, const struct int_view *from,
+static void UKERNEL(bundles_pack)(uint8_t *to, ptrdiff_t plane, const struct int_view *from,
 				  int pixels, int channels)
 {
-	const int rest = channels % VECTOR_BYTES;
-
 	if (from->zero_point)
-		pack_bundles(to, pitch, *from, pixels, channels, rest, false);
+		pack_bundles(to, plane, *from, pixels, channels, false);
 	else
-		pack_bundles(to, pitch, *from, pixels, channels, rest, true);
+		pack_bundles(to, plane, *from, pixels, channels, true);
 }
 
 /* A block's weights for one bundle. Those beyond the last quad are zeroes. */
@@ -144,22 +150,28 @@ INLINE uint16_t bundle_norm(const uint8_t *bundle)
 	return (uint16_t)read_part(bundle + INT_BUNDLE_DEPTH, 2);
 }
 
-/* Where each position's inputs and sums are. */
+/* A position's inputs, among those of a bundle, and its sums, among those of a block. */
 struct bundle_place {
-	const uint8_t *inputs;
-	int32_t *sums;
+	int32_t input, sums;
+};
+
+/* Positions that are evenly spaced. Looking each one up would take a quarter as long again. */
+struct bundle_run {
+	struct bundle_place first;
+	int32_t end; /* of the sums */
 };
 
 /* One bundle of each position's inputs, by one block of channels. */
 struct bundle_step {
-	const struct bundle_place *places, *end;
-	const uint8_t *weights;
-	ptrdiff_t input;
+	const struct bundle_run *runs, *end;
+	ptrdiff_t input_step;
+	const uint8_t *inputs, *weights;
+	int32_t *sums;
 	int quads, zero_point;
 	bool first;
 };
 
-static void multiply_as_shorts(struct bundle_step step, const struct bundle_place *const *places,
+static void multiply_as_shorts(struct bundle_step step, const struct bundle_place *places,
 			       int count)
 {
 	const struct bundle_weights bytes = load_bundle_weights(step.weights, step.quads);
@@ -171,12 +183,12 @@ static void multiply_as_shorts(struct bundle_step step, const struct bundle_plac
 		weights[i / 2][i % 2] = load_pair((const uint8_t *)&bytes.quads[i / 4][i % 2],
 						  i / 2 % 2, PRODUCT_S16, INT_PART_WHOLE);
 	for (int p = 0; p < count; p++) {
-		const __m128i packed = load_half(places[p]->inputs + step.input, INT_BUNDLE_DEPTH);
+		const __m128i packed = load_half(step.inputs + places[p].input, INT_BUNDLE_DEPTH);
 		/* In memory, from where a broadcast costs nothing. */
 		const volatile vint inputs =
 			(vint)((vshort)_mm256_cvtepu8_epi16(_mm_add_epi8(packed, lowering)) -
 			       (int16_t)step.zero_point);
-		int32_t *to = places[p]->sums;
+		int32_t *to = step.sums + places[p].sums;
 		vint sums[2];
 
 		for_each_vector(v, 2)
@@ -192,12 +204,34 @@ static void multiply_as_shorts(struct bundle_step step, const struct bundle_plac
 	}
 }
 
-/* The weights stay in registers for all positions. The 16-bit sums may wrap on their way. */
+/* The 16-bit sums may wrap on their way. */
+INLINE void multiply_as_bytes(int32_t *to, const uint8_t *inputs,
+			      const struct bundle_weights *weights, const __m256i initial[2],
+			      int quads, bool first)
+{
+	__m256i sums[2] = { initial[0], initial[1] };
+
+	for_each_vector(i, 2 * quads) {
+		const vint quad = splat(read_s32(inputs + i / 2 * ODPU_BLOCK_DEPTH));
+
+		sums[i % 2] = _mm256_add_epi16(
+			sums[i % 2],
+			_mm256_maddubs_epi16((__m256i)quad, weights->quads[i / 2][i % 2]));
+	}
+	for_each_vector(v, 2) {
+		const vint sum = (vint)_mm256_madd_epi16(sums[v], _mm256_set1_epi16(1));
+
+		store_vector(to + v * LANES,
+			     first ? sum : wrapping_add(sum, load_vector(to + v * LANES)));
+	}
+}
+
+/* The weights stay in registers for all positions. */
 INLINE void multiply_bundle(struct bundle_step step, int quads, bool first, bool centred)
 {
 	const struct bundle_weights weights = load_bundle_weights(step.weights, step.quads);
 	const uint16_t limit = input_limit(&weights, quads, centred);
-	const struct bundle_place *large[INT_POSITIONS], *place = step.places;
+	struct bundle_place large[INT_POSITIONS];
 	__m256i initial[2] = { 0 };
 	int count = 0;
 
@@ -209,29 +243,20 @@ INLINE void multiply_bundle(struct bundle_step step, int quads, bool first, bool
 				initial[i % 2],
 				_mm256_maddubs_epi16(zero, weights.quads[i / 2][i % 2]));
 	}
-	do {
-		const uint8_t *inputs = place->inputs + step.input;
-		int32_t *to = place->sums;
-		__m256i sums[2] = { initial[0], initial[1] };
+	for (const struct bundle_run *run = step.runs; run != step.end; run++) {
+		const int32_t *end = step.sums + run->end;
+		const uint8_t *inputs = step.inputs + run->first.input;
 
-		if (__builtin_expect(bundle_norm(inputs) > limit, 0)) {
-			large[count++] = place;
-			continue;
+		for (int32_t *to = step.sums + run->first.sums; to != end;
+		     to += INT_PITCH, inputs += step.input_step) {
+			if (__builtin_expect(bundle_norm(inputs) <= limit, 1))
+				multiply_as_bytes(to, inputs, &weights, initial, quads, first);
+			else
+				large[count++] =
+					(struct bundle_place){ (int32_t)(inputs - step.inputs),
+							       (int32_t)(to - step.sums) };
 		}
-		for_each_vector(i, 2 * quads) {
-			const vint quad = splat(read_s32(inputs + i / 2 * ODPU_BLOCK_DEPTH));
-
-			sums[i % 2] = _mm256_add_epi16(
-				sums[i % 2],
-				_mm256_maddubs_epi16((__m256i)quad, weights.quads[i / 2][i % 2]));
-		}
-		for_each_vector(v, 2) {
-			const vint sum = (vint)_mm256_madd_epi16(sums[v], _mm256_set1_epi16(1));
-
-			store_vector(to + v * LANES,
-				     first ? sum : wrapping_add(sum, load_vector(to + v * LANES)));
-		}
-	} while (++place != step.end);
+	}
 	if (count)
 		multiply_as_shorts(step, large, count);
 }
@@ -257,7 +282,7 @@ INLINE void multiply_block(struct bundle_step step, const struct int_taps *taps,
 	const uint8_t *block = step.weights;
 
 	for_each_tap(tap, taps) {
-		step.input = tap.input;
+		step.inputs = taps->input + tap.input;
 		step.weights = block + tap.weight;
 		for (int left = taps->quads; left > 0; left -= BUNDLE_QUADS, step.first = false) {
 			for_each_vector(i, BUNDLE_QUADS)
@@ -265,25 +290,40 @@ INLINE void multiply_block(struct bundle_step step, const struct int_taps *taps,
 					(const void *)((uintptr_t)step.weights +
 						       (2 * BUNDLE_QUADS + i) * QUAD_BYTES));
 			multiply_any_bundle(step, left, centred);
-			step.input += INT_BUNDLE_BYTES;
+			step.inputs += taps->input_plane;
 			step.weights += BUNDLE_QUADS * QUAD_BYTES;
 		}
 	}
+}
+
+static int find_runs(const struct int_taps *taps, int32_t step, struct bundle_run *runs)
+{
+	int count = 0;
+
+	for (int p = 0, end; p < taps->positions; p = end) {
+		for (end = p + 1;
+		     end < taps->positions && taps->slots[end] == taps->slots[end - 1] + 1 &&
+		     taps->offsets[end] == taps->offsets[end - 1] + step;
+		     end++)
+			;
+		runs[count++] =
+			(struct bundle_run){ { taps->offsets[p], taps->slots[p] * INT_PITCH },
+					     (taps->slots[p] + end - p) * INT_PITCH };
+	}
+	return count;
 }
 
 static void UKERNEL(bundles_igemm)(const struct int_taps *given, int32_t (*sums)[INT_PITCH])
 {
 	/* A copy, which the stores cannot alias. */
 	const struct int_taps taps = *given;
-	struct bundle_place places[INT_POSITIONS];
-	struct bundle_step step = { places, places + taps.positions, .zero_point = taps.zero_point,
-				    .first = !taps.resume };
+	const int32_t spacing = taps.positions > 1 ? taps.offsets[1] - taps.offsets[0] : 0;
+	struct bundle_run runs[INT_POSITIONS];
+	struct bundle_step step = { runs, runs + find_runs(&taps, spacing, runs), spacing,
+				    .zero_point = taps.zero_point, .first = !taps.resume };
 
-	for (int p = 0; p < taps.positions; p++)
-		places[p].inputs = taps.input + taps.offsets[p];
 	for (int block = 0; block * ODPU_BLOCK_CHANNELS < taps.channels; block++) {
-		for (int p = 0; p < taps.positions; p++)
-			places[p].sums = sums[taps.slots[p]] + block * ODPU_BLOCK_CHANNELS;
+		step.sums = (int32_t *)sums + block * ODPU_BLOCK_CHANNELS;
 		step.weights = taps.weights + block * taps.weight_block;
 		if (taps.zero_point)
 			multiply_block(step, &taps, false);
@@ -307,12 +347,12 @@ static bool UKERNEL(bundles_suit)(struct int_extent inputs, const struct int_vie
 		const uint8_t *pixel =
 			in->data + (int64_t)i * inputs.rows / SUITS_SAMPLES * in->row_stride +
 			(int64_t)across * inputs.columns / SUITS_SAMPLES * in->column_stride;
-		uint8_t packed[2 * INT_BUNDLE_BYTES];
+		uint8_t packed[INT_BUNDLE_BYTES];
 
-		pack_two_bundles(
-			packed,
+		pack_vector(
+			packed, 0,
 			(__m256i)load_bytes(pixel + bundle * INT_BUNDLE_DEPTH, INT_BUNDLE_DEPTH),
-			in->zero_point, !in->zero_point);
+			in->zero_point, !in->zero_point, false);
 		large += bundle_norm(packed) > input_limit(&sample, BUNDLE_QUADS, !in->zero_point);
 	}
 	return bundles && 8 * large < SUITS_SAMPLES;

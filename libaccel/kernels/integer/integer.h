@@ -108,6 +108,7 @@ struct int_taps {
 	int quads; /* of input channels, in each tap */
 	enum int_part part;
 	int zero_point;		/* that bundles were packed with */
+	ptrdiff_t input_plane;	/* between a pixel's bundles */
 	const int32_t *initial; /* a group's worth */
 	uintptr_t ahead;	/* where later weights may be, to fetch meanwhile */
 	int ahead_bytes;
@@ -196,7 +197,10 @@ struct int_kernels {
 	/* On uint8 inputs, whatever their zero point. NULL at levels with no exact dot product. */
 	int_pack_fn *pack_u8;
 	int_taps_fn *igemm_u8;
-	/* In their place, at some levels. The sums start at 0, and the zero point is taken off. */
+	/*
+	 * In their place, at some levels. The pitch is between planes, each of which has one bundle
+	 * of every pixel. The sums start at 0, and the zero point is taken off.
+	 */
 	int_pack_fn *pack_bundles;
 	int_taps_fn *igemm_bundles;
 	/* Whether those are quicker than widening, for an input and the weights of one tap. */
