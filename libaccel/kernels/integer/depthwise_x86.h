@@ -107,6 +107,7 @@ INLINE void zip_inputs(const struct int_depthwise *layer, const struct slice *sl
 	const struct odpu_axis *y = &layer->y;
 	const int64_t top = y->origin + (int64_t)(layer->row + row) * y->stride;
 	const int height = slice->height, lanes = slice->lanes, count = end - begin;
+	const int taps = y->taps + (bands - slice->bands) * height;
 	const bool widens = height == 2 && layer->in.type == ODPU_U8;
 	const vint blank = splat((int32_t)(layer->in.zero_point * 0x01010101U));
 
@@ -117,7 +118,7 @@ INLINE void zip_inputs(const struct int_depthwise *layer, const struct slice *sl
 		for_each_vector(i, height) {
 			const int tap = band * height + i;
 			const int64_t input = top + (int64_t)tap * y->dilation;
-			const bool inside = input >= 0 && input < y->size;
+			const bool inside = tap < taps && input >= 0 && input < y->size;
 
 			from.data[i] = inside ? first + input * layer->in.row_stride
 					      : (const uint8_t *)&blank;
@@ -195,6 +196,9 @@ INLINE void multiply_row(const struct odpu_axis *x, const struct slice *slice, c
 				weights += x->taps * height;
 			} while (--bands);
 			for_each_vector(p, DEPTHWISE_POSITIONS) {
+				/* The next row's sums may be there already. */
+				if (column + p >= columns)
+					break;
 				for_each_vector(v, DEPTHWISE_VECTORS)
 					store_vector(to + p * INT_PITCH + v * LANES, sums[p][v]);
 			}
