@@ -10,7 +10,7 @@
 #include "compiler/base/map.h"
 #include "compiler/base/memory.h"
 
-#define LEAST_HUGE_BYTES ((size_t)2 << 20)
+#define HUGE_PAGE ((size_t)2 << 20)
 /* A tie holds a descriptor, and a model may keep every small tensor in a file of its own. */
 #define LEAST_TIED_BYTES ((size_t)256 * 1024)
 
@@ -43,27 +43,42 @@ static struct blob *wrap(void *data, size_t size, bool paged)
 	return blob;
 }
 
+/* Huge pages fill several times faster than small ones, and spare the TLB. */
+static struct blob *map_pages(size_t size)
+{
+	const size_t page = (size_t)sysconf(_SC_PAGESIZE), length = (size + page - 1) & -page;
+	uint8_t *pages = mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	const size_t before = -(uintptr_t)pages & (HUGE_PAGE - 1);
+	struct blob *blob;
+
+	if (pages == MAP_FAILED)
+		return NULL;
+	if (before)
+		munmap(pages, before);
+	pages += before;
+	munmap(pages + length, HUGE_PAGE - before);
+	madvise(pages, length, MADV_HUGEPAGE);
+	blob = wrap(pages, size, true);
+	if (!blob)
+		munmap(pages, length);
+	return blob;
+}
+
 struct blob *blob_create(size_t size)
 {
 	struct blob *blob;
 	void *data;
 
-	if (size > SIZE_MAX / 2 || posix_memalign(&data, BLOB_ALIGN, size ? size : 1))
+	if (size > SIZE_MAX / 2)
+		return NULL;
+	if (size >= HUGE_PAGE)
+		return map_pages(size);
+	if (posix_memalign(&data, BLOB_ALIGN, size ? size : 1))
 		return NULL;
 	blob = wrap(data, size, false);
 	if (!blob)
 		free(data);
-	return blob;
-}
-
-static struct blob *map_pages(size_t size, int flags)
-{
-	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags,
-			   -1, 0);
-	struct blob *blob = pages == MAP_FAILED ? NULL : wrap(pages, size, true);
-
-	if (!blob && pages != MAP_FAILED)
-		munmap(pages, size);
 	return blob;
 }
 
@@ -90,12 +105,7 @@ static struct blob *fill(struct blob *blob, int fd, off_t offset)
 
 struct blob *blob_read(int fd, size_t size)
 {
-	struct blob *blob = size < LEAST_HUGE_BYTES ? blob_create(size) : map_pages(size, 0);
-
-	/* Huge pages fill several times faster. A tied blob has none, as it drops pieces. */
-	if (blob && blob->paged)
-		madvise(blob->data, size, MADV_HUGEPAGE);
-	return fill(blob, fd, 0);
+	return fill(blob_create(size), fd, 0);
 }
 
 struct blob *blob_read_tied(int fd, size_t size)
@@ -104,9 +114,11 @@ struct blob *blob_read_tied(int fd, size_t size)
 
 	if (size < LEAST_TIED_BYTES)
 		return blob_read(fd, size);
-	blob = fill(map_pages(size, MAP_POPULATE), fd, 0);
+	blob = fill(size > SIZE_MAX / 2 ? NULL : map_pages(size), fd, 0);
 	if (!blob)
 		return NULL;
+	/* Or the kernel would fill the holes that dropping leaves. */
+	madvise(blob->data, size, MADV_NOHUGEPAGE);
 	blob->file = calloc(1, sizeof(*blob->file));
 	if (blob->file && (blob->file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0) {
 		lock_init(&blob->file->lock);
