@@ -105,10 +105,10 @@ INLINE vec vec_expm1(vec x)
 	return vec_fma(power, fraction, vec_offset(power, -1));
 }
 
-/* The quickest: exp(factor * x), with an error that grows with the exponent, by 6e-8 for each 1. */
-INLINE vec vec_exp_of(vec x, float factor)
+/* 2^exponent + term */
+INLINE vec exp2_plus(vec exponent, float term)
 {
-	vec exponent = vec_scale(x, factor * (float)M_LOG2E), power, rest, sum;
+	vec power, rest, sum;
 
 #ifdef HAS_SCALE
 	rest = vec_fraction(exponent);
@@ -124,16 +124,24 @@ INLINE vec vec_exp_of(vec x, float factor)
 	sum = vec_horner(sum, rest, 0.240222421F);
 	sum = vec_horner(vec_horner(sum, rest, 0.693146978F), rest, 1);
 #ifdef HAS_SCALE
-	return vec_ldexp(sum, power);
+	sum = vec_ldexp(sum, power);
+	return term == 0 ? sum : vec_offset(sum, term);
 #else
-	return vec_mul(sum, vec_to_exponent(power));
+	power = vec_to_exponent(power);
+	return term == 0 ? vec_mul(sum, power) : vec_horner(sum, power, term);
 #endif
+}
+
+/* The quickest: exp(factor * x), with an error that grows with the exponent, by 6e-8 for each 1. */
+INLINE vec vec_exp_of(vec x, float factor)
+{
+	return exp2_plus(vec_scale(x, factor * (float)M_LOG2E), 0);
 }
 
 /* numerator * sigmoid(gain * x) */
 INLINE vec vec_logistic(vec numerator, vec x, float gain)
 {
-	return vec_quick_div(numerator, vec_offset(vec_exp_of(x, -gain), 1));
+	return vec_quick_div(numerator, exp2_plus(vec_scale(x, -gain * (float)M_LOG2E), 1));
 }
 
 INLINE vec vec_tanh(vec x)
@@ -168,11 +176,18 @@ INLINE vec vec_erf(vec x)
 	return vec_if_less(square, vec_splat(0.16F), near, far);
 }
 
+/* Relu, less |x| times the normal distribution's tail, whose logarithm is a minimax fit. */
 INLINE vec vec_gelu(vec x)
 {
-	vec tail = vec_scale(erf_tail(vec_scale(x, (float)M_SQRT1_2)), 0.5F);
+	static const float fit[] = { -6.89341174e-4F, 0.0078235026F, -0.0530276617F, -0.45904152F, -1.15112184F, -1 };
+	/* At this distance the tail underflows. */
+	const vec distance = vec_min(vec_splat(13.5F), vec_abs(x));
+	vec sum = vec_splat(2.3861623e-5F);
 
-	return vec_mul(x, vec_if_less(x, vec_splat(0), tail, vec_sub(vec_splat(1), tail)));
+	UNROLL
+	for (int i = 0; i < 6; i++)
+		sum = vec_horner(sum, distance, fit[i]);
+	return vec_sub(vec_max(vec_splat(0), x), vec_mul(distance, exp2_plus(sum, 0)));
 }
 
 INLINE vec vec_gelu_tanh(vec x)
