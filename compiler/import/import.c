@@ -66,10 +66,13 @@ int import_charge(int64_t *budget, enum dtype dtype, const struct shape *shape, 
 
 static void widen(enum dtype dtype, const uint8_t *from, float *to, size_t count)
 {
+#pragma omp simd
 	for (size_t i = 0; i < count; i++) {
 		uint16_t bits = from[2 * i] | from[2 * i + 1] << 8;
 
-		to[i] = dtype == DTYPE_FLOAT16 ? float16_to_float(bits) : bfloat16_to_float(bits);
+		to[i] = float_of_bits(choose_bits(dtype == DTYPE_FLOAT16,
+						  bits_of_float(float16_to_float(bits)),
+						  bits_of_float(bfloat16_to_float(bits))));
 	}
 }
 

@@ -83,11 +83,9 @@ static size_t input_at(const struct layout *layout, size_t pixel, size_t tap)
 	       tap_at(&layout->taps, layout->taps.input_step, tap);
 }
 
-static void test_gemm(struct trial *trial)
+static void check_product(struct trial *trial, void (*kernel)(struct f32_gemm *), size_t depth,
+			  size_t columns, size_t width)
 {
-	const struct f32_kernels *kernels = f32_kernels(trial->level);
-	const size_t columns = trial->index % kernels->panel + 1, depth = pick(trial, 0, 11);
-	const size_t width = (columns + kernels->lanes - 1) / kernels->lanes * kernels->lanes;
 	const struct layout layout = any_layout(trial, depth, depth, columns);
 	struct f32_gemm gemm = {
 		.columns = columns, .depth = depth, .walk = layout.walk, .taps = layout.taps
@@ -118,9 +116,23 @@ static void test_gemm(struct trial *trial)
 		}
 		expected[at] = reference_clamp(sum, gemm.bounds.low, gemm.bounds.high);
 	}
-	kernels->gemm(&gemm);
+	kernel(&gemm);
 	expect_close(trial, expected, gemm.output, layout.outputs,
 		     tolerance(depth * layout.tap_count), 0);
+}
+
+static void test_gemm(struct trial *trial)
+{
+	const struct f32_kernels *kernels = f32_kernels(trial->level);
+	const size_t columns = trial->index % kernels->panel + 1;
+
+	check_product(trial, kernels->gemm, pick(trial, 0, 11), columns,
+		      (columns + kernels->lanes - 1) & -kernels->lanes);
+}
+
+static void test_dot(struct trial *trial)
+{
+	check_product(trial, f32_kernels(trial->level)->dot, trial->index % 40, 1, 1);
 }
 
 static double window_result(const struct f32_window *window, const struct layout *layout,
@@ -275,9 +287,7 @@ static void test_winograd(struct trial *trial)
 }
 
 const struct kernel_test f32_window_tests[] = {
-	{ "f32 gemm", test_gemm, 640 },
-	{ "f32 window", test_window, 150 },
-	{ "f32 depthwise", test_depthwise, 200 },
-	{ "f32 winograd", test_winograd, 200 },
-	{ 0 },
+	{ "f32 gemm", test_gemm, 640 },		{ "f32 dot", test_dot, 80 },
+	{ "f32 window", test_window, 150 },	{ "f32 depthwise", test_depthwise, 200 },
+	{ "f32 winograd", test_winograd, 200 }, { 0 },
 };

@@ -53,7 +53,8 @@ class Cases(GraphBuilder):
     def channels(self):
         """Groups, and the inputs and outputs of each."""
         plain = 1, self.pick(1, 20), self.pick(1, 80)
-        return self.choose(plain, plain, (self.pick(2, 40), 1, 1), self.pick(1, 5, 3))
+        narrow = self.pick(1, 2), self.pick(8, 40), self.pick(1, 4)
+        return self.choose(plain, plain, narrow, (self.pick(2, 40), 1, 1), self.pick(1, 5, 3))
 
 
 def conv(cases):

@@ -50,6 +50,9 @@ void product_plan(struct product *product, const struct cpu_task *task, int thre
 	product->kernels = f32_kernels(task->simd);
 	product->activation = fusion_of(task->node).activation;
 	matrix_choose_panel(matrix, product->kernels);
+	/* So few columns would leave most lanes idle, so each is a panel for the dot kernel. */
+	if (4 * matrix->columns <= matrix->lanes && matrix->depth >= matrix->lanes)
+		matrix->panel = matrix->lanes = 1;
 	product->bands = choose_bands(product, max64(threads, 1));
 	product->items = sweep_planes(&product->sweep) * product->bands * matrix->groups *
 			 matrix_panels(matrix);
@@ -83,7 +86,8 @@ static void multiply_region(const void *context, const struct region *region)
 			gemm.taps.count[axis] = 1;
 		}
 	}
-	pass->product->kernels->gemm(&gemm);
+	(product_takes_dots(pass->product) ? pass->product->kernels->dot
+					   : pass->product->kernels->gemm)(&gemm);
 	*pass->prefetch = gemm.prefetch;
 }
 
@@ -114,8 +118,8 @@ static struct upcoming share_of_pass(const struct matrix *matrix, struct upcomin
 	};
 }
 
-void product_run_panel(const struct product *product, const struct operands *operands,
-		       const struct band *band, int64_t panel, struct upcoming inputs)
+static void run_panel(const struct product *product, const struct operands *operands,
+		      const struct band *band, int64_t panel, struct upcoming inputs)
 {
 	const struct matrix *matrix = &product->weights.matrix;
 	const int64_t group = panel / matrix_panels(matrix),
@@ -123,7 +127,6 @@ void product_run_panel(const struct product *product, const struct operands *ope
 	const struct sweep *sweep = &product->sweep;
 	const int64_t channel = group * matrix->columns + column,
 		      line = sweep->axes[SWEEP_COLUMNS].output;
-	const int64_t first = (band->plane * sweep->axes[SWEEP_ROWS].output + band->begin) * line;
 	const int64_t pixels = (band->end - band->begin) * line;
 	int64_t left = matrix->depth;
 	struct f32_prefetch prefetch;
@@ -157,11 +160,38 @@ void product_run_panel(const struct product *product, const struct operands *ope
 		pass.operands.bias = NULL;
 		pass.operands.addend = pass.operands.output;
 	} while (left);
-	if (product->activation.function != F32_CLAMP) {
-		float *output = pass.operands.output + first * sweep->output_channels;
+}
 
-		product->kernels->unary(&product->activation, output, output, pixels, pass.columns,
+static int64_t first_channel(const struct matrix *matrix, int64_t panel)
+{
+	return panel / matrix_panels(matrix) * matrix->columns +
+	       panel % matrix_panels(matrix) * matrix->panel;
+}
+
+/* An activation is quicker on long rows, so it waits for as many panels as stay in the cache. */
+void product_run_panels(const struct product *product, const struct operands *operands,
+			const struct band *band, int64_t begin, int64_t end, struct upcoming inputs)
+{
+	const struct matrix *matrix = &product->weights.matrix;
+	const struct sweep *sweep = &product->sweep;
+	const int64_t line = sweep->axes[SWEEP_COLUMNS].output;
+	const int64_t first = (band->plane * sweep->axes[SWEEP_ROWS].output + band->begin) * line;
+	const int64_t pixels = (band->end - band->begin) * line;
+
+	for (int64_t panel = begin; panel < end; panel++) {
+		int64_t channel, width;
+		float *output;
+
+		run_panel(product, operands, band, panel, inputs);
+		if (product->activation.function == F32_CLAMP ||
+		    (panel + 1 < end && (panel + 1 - begin) * matrix->panel * pixels < BAND_FLOATS))
+			continue;
+		channel = first_channel(matrix, begin);
+		width = first_channel(matrix, panel + 1) - channel;
+		output = operands->output + first * sweep->output_channels + channel;
+		product->kernels->unary(&product->activation, output, output, pixels, width,
 					sweep->output_channels);
+		begin = panel + 1;
 	}
 }
 
@@ -171,11 +201,12 @@ void product_run_items(const struct product *product, const struct operands *ope
 	const struct matrix *matrix = &product->weights.matrix;
 	const int64_t panels = matrix->groups * matrix_panels(matrix);
 
-	for (int64_t item = begin; item < end; item++) {
-		struct band band = sweep_band(&product->sweep, product->bands, item / panels);
+	for (int64_t index = begin / panels; index * panels < end; index++) {
+		struct band band = sweep_band(&product->sweep, product->bands, index);
 
-		product_run_panel(product, operands, &band, item % panels,
-				  sweep_upcoming(&product->sweep, operands->input, &band));
+		product_run_panels(product, operands, &band, max64(begin - index * panels, 0),
+				   min64(end - index * panels, panels),
+				   sweep_upcoming(&product->sweep, operands->input, &band));
 	}
 }
 

@@ -18,9 +18,16 @@ struct product {
 
 /* Given the sweep and the matrix but for its panels, fills in the rest, short of packing. */
 void product_plan(struct product *product, const struct cpu_task *task, int threads);
+
+static inline bool product_takes_dots(const struct product *product)
+{
+	return product->weights.matrix.lanes < (int64_t)product->kernels->lanes;
+}
+
 /* Panels count through the groups. */
-void product_run_panel(const struct product *product, const struct operands *operands,
-		       const struct band *band, int64_t panel, struct upcoming inputs);
+void product_run_panels(const struct product *product, const struct operands *operands,
+			const struct band *band, int64_t begin, int64_t end,
+			struct upcoming inputs);
 void product_run_items(const struct product *product, const struct operands *operands,
 		       int64_t begin, int64_t end);
 void product_run(const struct product *product, const struct operands *operands,

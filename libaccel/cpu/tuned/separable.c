@@ -98,10 +98,8 @@ static void run_rows(const void *context, int worker, int64_t begin, int64_t end
 		for (int64_t i = 0; i < rows; i++)
 			depthwise_run_row(&job->depthwise, row + i,
 					  between + i * line * sweep->input_channels);
-		for (int64_t panel = 0; panel < matrix_panels(&state->product.weights.matrix);
-		     panel++)
-			product_run_panel(&state->product, &operands,
-					  &(struct band){ .end = rows * line }, panel, next);
+		product_run_panels(&state->product, &operands, &(struct band){ .end = rows * line },
+				   0, matrix_panels(&state->product.weights.matrix), next);
 	}
 }
 

@@ -8,9 +8,10 @@
 /* Keeps the points of a tile out of each other's cache sets. */
 #define POINT_SKEW 16
 
-/* In multiply-adds: to transform one point of one channel, and to fetch one weight. */
+/* In multiply-adds: to transform one point of one channel. */
 #define TRANSFORM_COST 10
-#define FETCH_COST 10
+/* In vector multiply-adds: to fetch one weight. */
+#define FETCH_COST 0.6
 
 struct winograd_job {
 	const struct winograd *winograd;
@@ -50,14 +51,14 @@ static double cost_of(const struct product *product, int64_t size)
 		     outputs = (double)round_up(matrix->columns, matrix->lanes);
 	const double pairs = (double)matrix->depth * outputs,
 		     points = (double)((size + 2) * (size + 2));
+	const double fetch = FETCH_COST * (double)max64(matrix->lanes, 8);
 	double tiles = (double)product->sweep.batch;
 
 	if (!size)
 		return pairs * (tiles * (double)taps_inside(rows) * (double)taps_inside(columns) +
-				9 * FETCH_COST);
+				9 * fetch);
 	tiles *= (double)tiles_along(rows, size) * (double)tiles_along(columns, size);
-	return points *
-	       (tiles * (pairs + TRANSFORM_COST * (inputs + outputs)) + pairs * FETCH_COST);
+	return points * (tiles * (pairs + TRANSFORM_COST * (inputs + outputs)) + pairs * fetch);
 }
 
 bool winograd_suits(const struct sweep *sweep, int64_t groups)
@@ -78,7 +79,8 @@ static int64_t choose_size(const struct product *product, int64_t largest)
 {
 	int64_t best = 0;
 
-	if (!winograd_suits(&product->sweep, product->weights.matrix.groups))
+	if (!winograd_suits(&product->sweep, product->weights.matrix.groups) ||
+	    product_takes_dots(product))
 		return 0;
 	/* A larger size takes more memory, so it has to win clearly. */
 	for (int64_t size = 2; size <= largest; size += 2) {
@@ -129,8 +131,8 @@ int winograd_plan(struct winograd *winograd, struct product *product, struct cpu
 	struct matrix *matrix = &product->weights.matrix;
 	const int64_t size = choose_size(product, attr_int(task->node, "precise") ? 2 : 4);
 	const int64_t points = (size + 2) * (size + 2);
-	const int64_t threads = max64(task->threads, 1), panels = matrix_panels(matrix);
-	int64_t tiles;
+	const int64_t threads = max64(task->threads, 1);
+	int64_t tiles, strips;
 
 	if (!size)
 		return 0;
@@ -139,14 +141,17 @@ int winograd_plan(struct winograd *winograd, struct product *product, struct cpu
 	winograd->columns = tiles_along(&product->sweep.axes[SWEEP_COLUMNS], size);
 	winograd->tiles = product->sweep.batch * winograd->rows * winograd->columns;
 	winograd->input_pitch = round_up(matrix->depth, matrix->lanes);
-	tiles = max64(BLOCK_POINT_FLOATS / points / (winograd->input_pitch + matrix->panel),
+	winograd->strip =
+		min64(F32_MAX_PANEL / matrix->panel, matrix_panels(matrix)) * matrix->panel;
+	strips = ceil_div(matrix->columns, winograd->strip);
+	tiles = max64(BLOCK_POINT_FLOATS / points / (winograd->input_pitch + winograd->strip),
 		      BLOCK_LEAST_TILES);
 	winograd->blocks = max64(winograd->tiles / tiles, 1);
-	if (winograd->blocks * panels % threads && winograd->blocks * panels < 8 * threads)
+	if (winograd->blocks * strips % threads && winograd->blocks * strips < 8 * threads)
 		winograd->blocks = min64(round_up(winograd->blocks, threads), winograd->tiles);
 	tiles = ceil_div(winograd->tiles, winograd->blocks);
 	winograd->input_step = round_up(tiles * winograd->input_pitch, 2 * POINT_SKEW) + POINT_SKEW;
-	winograd->output_step = round_up(tiles * matrix->panel, 2 * POINT_SKEW) + POINT_SKEW;
+	winograd->output_step = round_up(tiles * winograd->strip, 2 * POINT_SKEW) + POINT_SKEW;
 	winograd->worker_floats = points * (winograd->input_step + winograd->output_step);
 	winograd->scratch = scratch_reserve(task, threads * winograd->worker_floats);
 	if (!plan_spans(winograd, &product->sweep, size, false, task->arena) ||
@@ -224,7 +229,60 @@ static void transform_inputs(const struct winograd_job *job, int64_t first, int6
 	}
 }
 
-static void run_panel(const struct winograd_job *job, int64_t first, int64_t count, int64_t column,
+static int64_t panel_width(const struct matrix *matrix, int64_t column)
+{
+	return (min64(matrix->panel, matrix->columns - column) + matrix->lanes - 1) &
+	       -matrix->lanes;
+}
+
+static const float *point_weights(const struct winograd_job *job, int64_t column, int64_t point)
+{
+	const struct matrix *matrix = &job->product->weights.matrix;
+
+	return job->operands->weights + column * matrix_rows(matrix) +
+	       point * matrix->depth * panel_width(matrix, column);
+}
+
+/* Each point of the inputs meets all the strip's panels while it is in the nearest cache. */
+static void multiply_points(const struct winograd_job *job, int64_t count, int64_t begin,
+			    int64_t end, float *inputs)
+{
+	const struct winograd *winograd = job->winograd;
+	const struct f32_kernels *kernels = job->product->kernels;
+	const struct matrix *matrix = &job->product->weights.matrix;
+	const int64_t points = (matrix->winograd + 2) * (matrix->winograd + 2);
+	struct f32_gemm gemm = {
+		.depth = matrix->depth,
+		.walk = { .lines = 1,
+			  .length = count,
+			  .input_step = winograd->input_pitch,
+			  .output_step = winograd->strip },
+		.taps = { .count = { 1, 1, 1 } },
+		.bounds = F32_UNBOUNDED,
+		.prefetch = prefetch_during(kernels, NULL, matrix->depth * matrix->panel, count,
+					    matrix->depth),
+	};
+	float *outputs = inputs + points * winograd->input_step;
+
+	for (int64_t point = 0; point < points; point++) {
+		for (int64_t column = begin; column < end; column += matrix->panel) {
+			const int64_t next = column + matrix->panel;
+
+			gemm.columns = panel_width(matrix, column);
+			gemm.input = inputs + point * winograd->input_step;
+			gemm.weights = point_weights(job, column, point);
+			gemm.output = outputs + point * winograd->output_step + column - begin;
+			gemm.prefetch.address =
+				(uintptr_t)(next < end ? point_weights(job, next, point)
+					    : point + 1 < points
+						    ? point_weights(job, begin, point + 1)
+						    : point_weights(job, column, points));
+			kernels->gemm(&gemm);
+		}
+	}
+}
+
+static void run_strip(const struct winograd_job *job, int64_t first, int64_t count, int64_t column,
 		      float *inputs)
 {
 	const struct winograd *winograd = job->winograd;
@@ -232,36 +290,16 @@ static void run_panel(const struct winograd_job *job, int64_t first, int64_t cou
 	const struct operands *operands = job->operands;
 	const struct matrix *matrix = &product->weights.matrix;
 	const int64_t points = (matrix->winograd + 2) * (matrix->winograd + 2);
-	const int64_t columns = min64(matrix->panel, matrix->columns - column),
-		      width = round_up(columns, matrix->lanes);
+	const int64_t columns = min64(winograd->strip, matrix->columns - column);
 	struct tile_cursor cursor = cursor_at(job, first, false);
-	float *outputs = inputs + points * winograd->input_step;
-	struct f32_gemm gemm = {
-		.columns = width,
-		.depth = matrix->depth,
-		.walk = { .lines = 1,
-			  .length = count,
-			  .input_step = winograd->input_pitch,
-			  .output_step = width },
-		.taps = { .count = { 1, 1, 1 } },
-		.bounds = F32_UNBOUNDED,
-		.prefetch = prefetch_during(product->kernels, NULL, matrix->depth * width, count,
-					    matrix->depth),
-	};
+	const float *outputs = inputs + points * winograd->input_step;
 
-	for (int64_t point = 0; point < points; point++) {
-		gemm.input = inputs + point * winograd->input_step;
-		gemm.weights = operands->weights + matrix_offset(matrix, 0, column) +
-			       point * matrix->depth * width;
-		gemm.output = outputs + point * winograd->output_step;
-		gemm.prefetch.address = (uintptr_t)(gemm.weights + matrix->depth * width);
-		product->kernels->gemm(&gemm);
-	}
+	multiply_points(job, count, column, column + columns, inputs);
 	cursor.tile.channels = columns;
 	for (int64_t i = 0; i < count; i++) {
 		int64_t offset = next_tile(&cursor) + column;
 
-		product->kernels->winograd_output(&cursor.tile, outputs + i * width,
+		product->kernels->winograd_output(&cursor.tile, outputs + i * winograd->strip,
 						  optional_at(operands->bias, column),
 						  optional_at(operands->addend, offset),
 						  &product->activation, operands->output + offset);
@@ -273,18 +311,18 @@ static void run_range(const void *context, int worker, int64_t begin, int64_t en
 	const struct winograd_job *job = context;
 	const struct winograd *winograd = job->winograd;
 	const struct matrix *matrix = &job->product->weights.matrix;
-	const int64_t panels = matrix_panels(matrix);
+	const int64_t strips = ceil_div(matrix->columns, winograd->strip);
 	float *points = job->scratch + worker * winograd->worker_floats;
 
 	for (int64_t item = begin; item < end; item++) {
-		int64_t block = item / panels, first = winograd->tiles * block / winograd->blocks;
+		int64_t block = item / strips, first = winograd->tiles * block / winograd->blocks;
 		int64_t count = winograd->tiles * (block + 1) / winograd->blocks - first;
 
 		if (job->transformed[worker] != block + 1) {
 			transform_inputs(job, first, count, points);
 			job->transformed[worker] = block + 1;
 		}
-		run_panel(job, first, count, item % panels * matrix->panel, points);
+		run_strip(job, first, count, item % strips * winograd->strip, points);
 	}
 }
 
@@ -296,6 +334,8 @@ void winograd_run(const struct winograd *winograd, const struct product *product
 	struct winograd_job job = { winograd, product, operands,
 				    scratch_at(call, winograd->scratch), transformed };
 
-	parallel_shares(task, call, winograd->blocks * matrix_panels(&product->weights.matrix),
+	parallel_shares(task, call,
+			winograd->blocks *
+				ceil_div(product->weights.matrix.columns, winograd->strip),
 			product_work(product), run_range, &job);
 }

@@ -13,12 +13,13 @@ struct tile_span {
 
 /* Whether the layer has a Winograd form at all. */
 bool winograd_suits(const struct sweep *sweep, int64_t groups);
-/* An item of work is one panel of the weights on one block of tiles. */
+/* An item of work is a strip of adjacent panels on one block of tiles. */
 struct winograd {
 	int64_t rows, columns; /* of tiles, in an image */
 	/* For the output and the input: each row of tiles, then each column. */
 	struct tile_span *spans[2];
 	int64_t tiles, blocks;
+	int64_t strip;				      /* in columns */
 	int64_t input_pitch, input_step, output_step; /* between tiles, and between points */
 	int64_t worker_floats;
 	size_t scratch;

@@ -7,11 +7,7 @@
 
 #define DEPTHWISE_MAX_COLUMNS 7
 
-/*
- * Hides a value from the optimiser, which otherwise loads an input again for each multiply-add,
- * and spills every address and test of a tile to the stack.
- */
-#define KEEP_IN_REGISTER(value) __asm__ volatile("" : "+r"(value))
+/* Or the optimiser loads an input again for each multiply-add. */
 #if defined(__x86_64__)
 #define KEEP_IN_VECTOR(value) __asm__("" : "+v"(value))
 #else

@@ -180,6 +180,8 @@ struct f32_kernels {
 	size_t lanes, panel; /* floats in a vector, and in gemm's widest panel */
 	size_t tile_rows;    /* for that panel */
 	void (*gemm)(struct f32_gemm *gemm);
+	/* The same for one column, whose weights are not padded to a vector. */
+	void (*dot)(struct f32_gemm *gemm);
 	void (*window)(const struct f32_window *window);
 	void (*depthwise)(const struct f32_depthwise *row);
 	/* From 9 taps to the points; `count` is a whole number of vectors. */

@@ -5,6 +5,9 @@
 
 #include <float.h>
 
+/* Hides a value from the optimiser, which otherwise spills every address of a tile to the stack. */
+#define KEEP_IN_REGISTER(value) __asm__ volatile("" : "+r"(value))
+
 INLINE size_t lanes_left(size_t index, size_t count)
 {
 	return count - index < LANES ? count - index : LANES;
@@ -179,7 +182,8 @@ INLINE vec vec_erf(vec x)
 /* Relu, less |x| times the normal distribution's tail, whose logarithm is a minimax fit. */
 INLINE vec vec_gelu(vec x)
 {
-	static const float fit[] = { -6.89341174e-4F, 0.0078235026F, -0.0530276617F, -0.45904152F, -1.15112184F, -1 };
+	static const float fit[] = { -6.89341174e-4F, 0.0078235026F, -0.0530276617F,
+				     -0.45904152F,    -1.15112184F,  -1 };
 	/* At this distance the tail underflows. */
 	const vec distance = vec_min(vec_splat(13.5F), vec_abs(x));
 	vec sum = vec_splat(2.3861623e-5F);

@@ -14,11 +14,13 @@
 /* One pass: its taps as a list, and a run of like tiles. All positions are offsets. */
 struct gemm_pass {
 	const struct f32_gemm *gemm;
-	const float *bias, *addend;
+	vec bias[GEMM_VECTORS];
+	const float *addend;
 	struct f32_bounds bounds;
 	size_t tap_count, tiles;
 	struct {
-		ptrdiff_t input, weight;
+		ptrdiff_t input;
+		const float *weights;
 	} taps[GEMM_MAX_TAPS];
 	ptrdiff_t input[GEMM_MAX_ROWS], output[GEMM_MAX_ROWS]; /* of the first tile */
 	struct f32_prefetch prefetch;
@@ -98,6 +100,8 @@ INLINE void gemm_steps(int rows, int vectors, gemm_sums sums, const float *const
 /* Among the loads, arithmetic on addresses costs nothing. This keeps it there. */
 #define ADD_NOW(sum, a, b) \
 	__asm__ volatile("add %0, %1, %2" : "=r"(sum) : "r"(a), "ri"((ptrdiff_t)(b)) : "memory")
+#define ADVANCE_NOW(sum, b) \
+	__asm__ volatile("add %0, %0, %1" : "+r"(sum) : "ri"((ptrdiff_t)(b)) : "memory")
 
 /* The operands of gemm_steps(), for the widest tile. */
 struct wide_steps {
@@ -116,17 +120,17 @@ INLINE void wide_load(int rows, struct wide_steps *steps, const float *const *ro
 	UNROLL
 	for (int r = 0; r < GEMM_ROWS(GEMM_VECTORS); r++) {
 		if (r == 0)
-			ADD_NOW(ahead->address, ahead->address, LANES * ahead->step);
+			ADVANCE_NOW(ahead->address, LANES * ahead->step);
 		else if (r < LANES)
 			ADD_NOW(steps->later[r - 1], steps->next, r * bytes);
 		else
-			ADD_NOW(steps->left, steps->left, -1);
+			ADVANCE_NOW(steps->left, -1);
 		if (r < rows)
 			steps->inputs[r] = vec_load(
 				(const float *)((const char *)row[r] + steps->input_bytes));
 	}
-	ADD_NOW(steps->next, steps->next, LANES * bytes);
-	ADD_NOW(steps->input_bytes, steps->input_bytes, sizeof(vec));
+	ADVANCE_NOW(steps->next, LANES * bytes);
+	ADVANCE_NOW(steps->input_bytes, sizeof(vec));
 }
 
 /* Each row of weights is loaded while the last is in use, once their shared register is free. */
@@ -210,20 +214,22 @@ INLINE void gemm_store(int rows, int vectors, gemm_sums sums, const struct gemm_
 		       ptrdiff_t shift, size_t last)
 {
 	const struct f32_bounds bounds = pass->bounds;
-	const float *addend = pass->addend;
 	float *output = pass->gemm->output + shift;
 
-	if (addend) {
+	if (pass->addend) {
+		const float *addend = pass->addend + shift;
+
+		KEEP_IN_REGISTER(addend);
 		UNROLL
 		for (int r = 0; r < rows; r++) {
 			UNROLL
 			for (int v = 0; v < vectors; v++)
-				sums[r][v] = vec_add(
-					sums[r][v],
-					vec_get(addend + shift + pass->output[r] + v * LANES,
-						v == vectors - 1 ? last : LANES));
+				sums[r][v] = vec_add(sums[r][v],
+						     vec_get(addend + pass->output[r] + v * LANES,
+							     v == vectors - 1 ? last : LANES));
 		}
 	}
+	KEEP_IN_REGISTER(output);
 	UNROLL
 	for (int r = 0; r < rows; r++) {
 		float *to = output + pass->output[r];
@@ -250,7 +256,6 @@ INLINE void gemm_prefetch_addend(int rows, int vectors, const struct gemm_pass *
 INLINE void gemm_tiles(int rows, int vectors, struct gemm_pass *pass)
 {
 	const struct f32_gemm *gemm = pass->gemm;
-	const size_t last = gemm->columns - (size_t)(vectors - 1) * LANES;
 	struct f32_prefetch ahead = pass->prefetch;
 	const float *row[GEMM_MAX_ROWS];
 	ptrdiff_t input = 0, output = 0;
@@ -258,29 +263,30 @@ INLINE void gemm_tiles(int rows, int vectors, struct gemm_pass *pass)
 	UNROLL
 	for (int r = 0; r < rows; r++)
 		row[r] = gemm->input + pass->input[r];
-	for (size_t tile = 0; tile < pass->tiles; tile++) {
+	for (size_t left = pass->tiles; left; left--) {
 		gemm_sums sums;
 
 		if (pass->addend)
 			gemm_prefetch_addend(rows, vectors, pass, output);
 		UNROLL
 		for (int v = 0; v < vectors; v++) {
-			vec bias = pass->bias ? vec_get(pass->bias + v * LANES,
-							v == vectors - 1 ? last : LANES)
-					      : vec_splat(0);
-
 			UNROLL
 			for (int r = 0; r < rows; r++)
-				sums[r][v] = bias;
+				sums[r][v] = pass->bias[v];
 		}
 		for (size_t tap = 0; tap < pass->tap_count; tap++) {
 			const ptrdiff_t k = input + pass->taps[tap].input;
 
 			gemm_accumulate(rows, vectors, sums, row, k, k + (ptrdiff_t)gemm->depth,
-					gemm->weights + pass->taps[tap].weight * vectors * LANES,
-					&ahead);
+					pass->taps[tap].weights, &ahead);
 		}
-		gemm_store(rows, vectors, sums, pass, output, last);
+		/* Reading the pass afresh is cheaper than spilling what was worked out from it. */
+		KEEP_IN_REGISTER(pass);
+		gemm = pass->gemm;
+		if (gemm->columns == (size_t)vectors * LANES)
+			gemm_store(rows, vectors, sums, pass, output, LANES);
+		else
+			gemm_store(rows, vectors, sums, pass, output, gemm->columns % LANES);
 		input += rows * gemm->walk.input_step;
 		output += rows * gemm->walk.output_step;
 	}
@@ -303,22 +309,23 @@ typedef void (*gemm_tiles_fn)(struct gemm_pass *pass);
 
 GEMM_TILES(GEMM_DEFINE)
 
-static void gemm_walk(struct gemm_pass *pass)
+static void gemm_walk(struct gemm_pass *pass, size_t vectors)
 {
 	static const gemm_tiles_fn functions[4][8] = { GEMM_TILES(GEMM_ENTRY) };
 	const struct f32_walk walk = pass->gemm->walk;
-	const size_t vectors = (pass->gemm->columns + LANES - 1) / LANES, most = GEMM_ROWS(vectors);
 	size_t left = walk.lines * walk.length, x = 0, y = 0;
+	/* A short tile is slow, so their heights differ by one at most. */
+	const size_t tiles = (left + GEMM_ROWS(vectors) - 1) / GEMM_ROWS(vectors);
+	const size_t most = tiles ? (left + tiles - 1) / tiles : 0;
+	const size_t in_shorter = (most * tiles - left) * (most - 1);
 
 	while (left) {
-		/* A short tile is slow, so the last two share what remains. */
-		const size_t rows = left >= 2 * most ? most : left > most ? (left + 1) / 2 : left;
+		const size_t rows = left > in_shorter ? most : most - 1;
+		const size_t alike = left > in_shorter ? left - in_shorter : left;
 
 		pass->tiles = 1;
-		if (left >= 3 * most && x + 2 * most <= walk.length)
-			pass->tiles =
-				(walk.length - x < left - most ? walk.length - x : left - most) /
-				most;
+		if (x + 2 * rows <= walk.length)
+			pass->tiles = (walk.length - x < alike ? walk.length - x : alike) / rows;
 		for (size_t r = 0; r < rows; r++, x++) {
 			if (x == walk.length) {
 				x = 0;
@@ -337,23 +344,29 @@ static void gemm_walk(struct gemm_pass *pass)
 
 static void KERNEL(gemm)(struct f32_gemm *gemm)
 {
+	const size_t vectors = (gemm->columns + LANES - 1) / LANES;
 	struct tap tap = first_tap(&gemm->taps);
 	struct gemm_pass pass;
 
+	for (size_t v = 0; v < vectors; v++)
+		pass.bias[v] = gemm->bias ? vec_get(gemm->bias + v * LANES,
+						    lanes_left(v * LANES, gemm->columns))
+					  : vec_splat(0);
 	pass.gemm = gemm;
-	pass.bias = gemm->bias;
 	pass.addend = gemm->addend;
 	pass.prefetch = gemm->prefetch;
 	do {
 		for (pass.tap_count = 0; tap.valid && pass.tap_count < GEMM_MAX_TAPS;
 		     pass.tap_count++) {
 			pass.taps[pass.tap_count].input = tap.input;
-			pass.taps[pass.tap_count].weight = tap.weight;
+			pass.taps[pass.tap_count].weights =
+				gemm->weights + tap.weight * (ptrdiff_t)vectors * LANES;
 			next_tap(&gemm->taps, &tap);
 		}
 		pass.bounds = tap.valid ? F32_UNBOUNDED : gemm->bounds;
-		gemm_walk(&pass);
-		pass.bias = NULL;
+		gemm_walk(&pass, vectors);
+		for (size_t v = 0; v < GEMM_VECTORS; v++)
+			pass.bias[v] = vec_splat(0);
 		pass.addend = gemm->output;
 	} while (tap.valid);
 	gemm->prefetch = pass.prefetch;

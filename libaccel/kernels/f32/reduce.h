@@ -7,6 +7,8 @@
 
 #include "libaccel/kernels/f32/functions.h"
 
+#define MOMENT_VECTORS 4
+
 INLINE vec vec_get_or(const float *from, size_t lanes, float rest)
 {
 	return lanes == LANES ? vec_load(from) : vec_load_part(from, lanes, vec_splat(rest));
@@ -101,24 +103,49 @@ static void KERNEL(totals)(const float *input, size_t rows, size_t width, float 
 	}
 }
 
+/* Several vectors at a time, as each sum waits for the last. */
+INLINE void moments_of(int vectors, size_t lanes, const float *input, size_t rows, size_t width,
+		       float *means, float *squares)
+{
+	vec mean[MOMENT_VECTORS], sum[MOMENT_VECTORS];
+
+	UNROLL
+	for (int v = 0; v < vectors; v++)
+		mean[v] = sum[v] = vec_splat(0);
+	for (size_t row = 0; row < rows; row++) {
+		UNROLL
+		for (int v = 0; v < vectors; v++)
+			mean[v] = vec_add(mean[v], vec_get(input + row * width + v * LANES, lanes));
+	}
+	UNROLL
+	for (int v = 0; v < vectors; v++)
+		mean[v] = vec_scale(mean[v], 1 / (float)rows);
+	for (size_t row = 0; row < rows; row++) {
+		UNROLL
+		for (int v = 0; v < vectors; v++) {
+			const vec difference =
+				vec_sub(vec_get(input + row * width + v * LANES, lanes), mean[v]);
+
+			sum[v] = vec_fma(difference, difference, sum[v]);
+		}
+	}
+	UNROLL
+	for (int v = 0; v < vectors; v++) {
+		vec_put(means + v * LANES, mean[v], lanes);
+		vec_put(squares + v * LANES, sum[v], lanes);
+	}
+}
+
 static void KERNEL(moments)(const float *input, size_t rows, size_t width, float *means,
 			    float *squares)
 {
-	FOR_EACH_VECTOR(width, {
-		vec mean = vec_splat(0);
-		vec sum = vec_splat(0);
+	size_t at = 0;
 
-		for (size_t row = 0; row < rows; row++)
-			mean = vec_add(mean, vec_get(input + row * width + x, lanes));
-		mean = vec_scale(mean, 1 / (float)rows);
-		for (size_t row = 0; row < rows; row++) {
-			vec difference = vec_sub(vec_get(input + row * width + x, lanes), mean);
-
-			sum = vec_fma(difference, difference, sum);
-		}
-		vec_put(means + x, mean, lanes);
-		vec_put(squares + x, sum, lanes);
-	});
+	for (; at + MOMENT_VECTORS * LANES <= width; at += MOMENT_VECTORS * LANES)
+		moments_of(MOMENT_VECTORS, LANES, input + at, rows, width, means + at,
+			   squares + at);
+	FOR_EACH_VECTOR(width - at, moments_of(1, lanes, input + at + x, rows, width,
+					       means + at + x, squares + at + x));
 }
 
 #endif

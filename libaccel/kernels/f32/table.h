@@ -5,6 +5,7 @@
 
 #include "libaccel/kernels/f32/convert.h"
 #include "libaccel/kernels/f32/depthwise.h"
+#include "libaccel/kernels/f32/dot.h"
 #include "libaccel/kernels/f32/elementwise.h"
 #include "libaccel/kernels/f32/gemm.h"
 #include "libaccel/kernels/f32/reduce.h"
@@ -18,6 +19,7 @@ const struct f32_kernels KERNEL(kernels) = {
 	.panel = (size_t)GEMM_VECTORS * LANES,
 	.tile_rows = GEMM_ROWS(GEMM_VECTORS),
 	.gemm = KERNEL(gemm),
+	.dot = KERNEL(dot),
 	.window = KERNEL(window),
 	.depthwise = KERNEL(depthwise),
 	.winograd_weights = KERNEL(winograd_weights),

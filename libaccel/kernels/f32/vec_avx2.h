@@ -42,13 +42,25 @@ INLINE vec vec_load_part(const float *from, size_t count, vec rest)
 	return _mm256_blendv_ps(rest, _mm256_maskload_ps(from, mask), _mm256_castsi256_ps(mask));
 }
 
+/* A masked store is slow on AMD's cores. */
 INLINE void vec_store_part(float *to, vec value, size_t count)
 {
-	/* A masked store is slow on AMD's cores. */
-	if (count == LANES)
+	__m128 part = _mm256_castps256_ps128(value);
+
+	if (count == LANES) {
 		vec_store(to, value);
-	else
-		_mm256_maskstore_ps(to, first_lanes(count), value);
+		return;
+	}
+	if (count & 4) {
+		_mm_storeu_ps(to, part);
+		part = _mm256_extractf128_ps(value, 1);
+	}
+	if (count & 2) {
+		_mm_storeu_si64(to + (count & 4), _mm_castps_si128(part));
+		part = _mm_movehl_ps(part, part);
+	}
+	if (count & 1)
+		_mm_store_ss(to + count - 1, part);
 }
 
 INLINE vec vec_abs(vec a)

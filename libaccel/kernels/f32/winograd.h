@@ -143,6 +143,20 @@ INLINE void winograd_input_vector(int size, struct f32_tile tile, const float *i
 	}
 }
 
+/* Most tiles lie wholly inside the image. With these constants, their tests fall away. */
+INLINE bool is_whole(struct f32_tile tile, int side)
+{
+	return tile.row_end - tile.row_begin == side &&
+	       tile.column_end - tile.column_begin == side && tile.channels % LANES == 0;
+}
+
+INLINE struct f32_tile as_whole(struct f32_tile tile, int side)
+{
+	tile.row_begin = tile.column_begin = 0;
+	tile.row_end = tile.column_end = side;
+	return tile;
+}
+
 static void KERNEL(winograd_input)(const struct f32_tile *arguments, const float *image,
 				   float *points)
 {
@@ -151,6 +165,9 @@ static void KERNEL(winograd_input)(const struct f32_tile *arguments, const float
 	if (tile.size == 2)
 		FOR_EACH_VECTOR(tile.channels,
 				winograd_input_vector(2, tile, image + x, points + x, lanes));
+	else if (is_whole(tile, 6))
+		for (size_t x = 0; x < tile.channels; x += LANES)
+			winograd_input_vector(4, as_whole(tile, 6), image + x, points + x, LANES);
 	else
 		FOR_EACH_VECTOR(tile.channels,
 				winograd_input_vector(4, tile, image + x, points + x, lanes));
@@ -211,6 +228,9 @@ static void KERNEL(winograd_output)(const struct f32_tile *arguments, const floa
 	if (tile.size == 2)
 		FOR_EACH_VECTOR(tile.channels,
 				winograd_output_vector(2, tile, points, to, x, lanes));
+	else if (is_whole(tile, 4))
+		for (size_t x = 0; x < tile.channels; x += LANES)
+			winograd_output_vector(4, as_whole(tile, 4), points, to, x, LANES);
 	else
 		FOR_EACH_VECTOR(tile.channels,
 				winograd_output_vector(4, tile, points, to, x, lanes));
