@@ -25,6 +25,11 @@ from tools.models.builder import GraphBuilder
 TIMES = {"median": "the median", "min": "the shortest", "cpu": "the mean CPU time"}
 
 
+def cpu_levels():
+    words = set(Path("/proc/cpuinfo").read_text().split())
+    return words & {"avx2", "avx_vnni", "avx512f", "avx512_vnni", "asimd"}
+
+
 def number(value):
     return f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
 
@@ -166,7 +171,7 @@ def int8_table(watch, networks, threads):
     ratios = Ratios(threads)
     title = sides_title("Int8 on the software device", watch)
     print_head(title, "network", *ratios.columns(), "load, ms", "peak memory, MB")
-    has_vnni = watch.simd == "best" and "vnni" in Path("/proc/cpuinfo").read_text()
+    has_vnni = watch.simd == "best" and {"avx512_vnni", "avx_vnni"} & cpu_levels()
     for network in networks:
         if not (network.exported or network.model.quantised):
             continue
@@ -185,7 +190,8 @@ def int8_table(watch, networks, threads):
 
 
 def int8_avx2_table(watch, networks, threads):
-    if platform.machine() == "x86_64":
+    """A CPU that has no more than AVX2 would repeat the table before."""
+    if {"avx512f", "avx_vnni"} & cpu_levels():
         int8_table(replace(watch, simd="avx2"), networks, threads)
 
 
@@ -285,10 +291,9 @@ TABLES = {
 def describe_machine():
     lines = subprocess.check_output(["lscpu"], text=True, env={"LC_ALL": "C"}).splitlines()
     facts = {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
-    levels = {"avx2", "avx512f", "avx512_vnni", "asimd"} & set(facts.get("Flags", "").split())
     family = f", family {facts['CPU family']}" if "CPU family" in facts else ""
     return (
-        f"{facts.get('Model name', platform.machine())}{family} ({', '.join(sorted(levels))}),"
+        f"{facts.get('Model name', platform.machine())}{family} ({', '.join(sorted(cpu_levels()))}),"
         f" {available_threads()} cores"
     )
 

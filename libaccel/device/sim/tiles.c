@@ -203,6 +203,17 @@ static bool split_tasks(struct tiling *tiling)
 	return true;
 }
 
+/* Few tasks must divide evenly, and be of about one size. */
+static bool shares_well(const struct tiling *tiling, int threads)
+{
+	const int last_slab = (tiling->channels - 1) % tiling->slab + 1;
+
+	if (threads == 1 || task_count(tiling) >= 6 * (int64_t)threads)
+		return true;
+	return task_count(tiling) % threads == 0 &&
+	       (last_slab == tiling->channels || tiling->slab - last_slab < INT_GROUP);
+}
+
 void tiling_run(struct tiling *tiling)
 {
 	const struct odpu_insn *insn = &tiling->op->insn;
@@ -217,9 +228,7 @@ void tiling_run(struct tiling *tiling)
 	threads =
 		sim_threads_for(sim, (tiling->cycles + STAGE_CYCLES) * insn->rows * insn->columns *
 					     tiling->channels * tiling->op->items);
-	/* Few tasks must divide evenly. */
-	while (task_count(tiling) < 6 * threads && task_count(tiling) % threads &&
-	       split_tasks(tiling))
+	while (!shares_well(tiling, threads) && split_tasks(tiling))
 		;
 	sim_parallel(sim, threads, task_count(tiling), run_task, tiling);
 }

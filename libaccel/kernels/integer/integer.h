@@ -18,7 +18,7 @@
 #define INT_GROUP 64
 /* Between positions' sums. An odd number of cache lines spreads them over the cache's sets. */
 #define INT_PITCH (INT_GROUP + 16)
-#define INT_POSITIONS 112
+#define INT_POSITIONS 196
 /* Kernels take several positions at once, so they may run this far past the last. */
 #define INT_SPARE_POSITIONS 8
 #define INT_VECTOR_BYTES 64
