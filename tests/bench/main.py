@@ -292,10 +292,8 @@ def describe_machine():
     lines = subprocess.check_output(["lscpu"], text=True, env={"LC_ALL": "C"}).splitlines()
     facts = {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
     family = f", family {facts['CPU family']}" if "CPU family" in facts else ""
-    return (
-        f"{facts.get('Model name', platform.machine())}{family} ({', '.join(sorted(cpu_levels()))}),"
-        f" {available_threads()} cores"
-    )
+    name, levels = facts.get("Model name", platform.machine()), ", ".join(sorted(cpu_levels()))
+    return f"{name}{family} ({levels}), {available_threads()} cores"
 
 
 def main():
