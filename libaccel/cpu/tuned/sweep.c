@@ -34,22 +34,24 @@ struct sweep sweep_of_rows(int64_t rows, int64_t input_channels, int64_t output_
 	return sweep;
 }
 
+static bool is_pointwise(const struct window_axis *axes, int count)
+{
+	for (const struct window_axis *axis = axes; axis < axes + count; axis++)
+		if (axis->taps != 1 || axis->stride != 1 || axis->pad_begin ||
+		    axis->input != axis->output)
+			return false;
+	return true;
+}
+
 int sweep_resolve(const struct node *node, struct sweep *sweep, struct error *error)
 {
 	const struct shape *input = &node->inputs[0]->shape, *output = &node->outputs[0]->shape;
 	struct window window;
-	bool pointwise = true;
 
 	TRY(window_resolve(node, &window, error));
 	*sweep = sweep_of_rows(shape_product(output, 0, output->rank - 1),
 			       input->dims[input->rank - 1], output->dims[output->rank - 1]);
-	for (int i = 0; i < window.rank; i++) {
-		const struct window_axis *axis = &window.axes[i];
-
-		pointwise &= axis->taps == 1 && axis->stride == 1 && !axis->pad_begin &&
-			     axis->input == axis->output;
-	}
-	if (pointwise)
+	if (is_pointwise(window.axes, window.rank))
 		return 0;
 	for (int i = 0; i < window.rank; i++)
 		sweep->axes[i + (window.rank < SWEEP_AXES)] = window.axes[i];
@@ -215,8 +217,8 @@ static void cut_axis(struct cutter *cutter, int axis)
 	}
 }
 
-void sweep_regions(const struct sweep *sweep, const struct band *band, region_fn visit,
-		   const void *context)
+static void cut_band(const struct sweep *sweep, const struct band *band, region_fn visit,
+		     const void *context)
 {
 	const int64_t depth = sweep->axes[SWEEP_PLANES].output, plane = band->plane % depth;
 	int64_t input = sweep->input_channels, output = sweep->output_channels, taps = 1;
@@ -239,4 +241,24 @@ void sweep_regions(const struct sweep *sweep, const struct band *band, region_fn
 	cutter.region.input = band->plane / depth * input;
 	cutter.region.output = band->plane / depth * output;
 	cut_axis(&cutter, 0);
+}
+
+void sweep_regions(const struct sweep *sweep, const struct band *band, region_fn visit,
+		   const void *context)
+{
+	const int64_t line = sweep->axes[SWEEP_COLUMNS].output;
+	const int64_t first = (band->plane * sweep->axes[SWEEP_ROWS].output + band->begin) * line;
+
+	/* Cutting takes many divisions, which would show in a small pointwise layer. */
+	if (!is_pointwise(sweep->axes, SWEEP_AXES)) {
+		cut_band(sweep, band, visit, context);
+		return;
+	}
+	visit(context, &(struct region){ .input = first * sweep->input_channels,
+					 .output = first * sweep->output_channels,
+					 .walk = { .lines = 1,
+						   .length = (band->end - band->begin) * line,
+						   .input_step = sweep->input_channels,
+						   .output_step = sweep->output_channels },
+					 .taps = { .count = { 1, 1, 1 } } });
 }
