@@ -82,7 +82,8 @@ def untyped(g, *outputs):
 
 
 def bytes_of(g, *shape, dtype=np.uint8):
-    return g.rng.integers(np.iinfo(dtype).min // 2, 128 + 128 * (dtype == np.uint8), shape, dtype)
+    """With wider int8 values, ONNX Runtime's products saturate on x86 without VNNI."""
+    return g.rng.integers(*((0, 256) if dtype == np.uint8 else (-64, 64)), shape, dtype)
 
 
 def skip_norm(g, kind, *parameters):

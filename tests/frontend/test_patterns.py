@@ -179,11 +179,16 @@ def test_einsum(accel, equation, shapes):
     assert "Einsum" not in g.check(accel, g.Einsum(*inputs, equation=equation))
 
 
-def test_attention(accel):
+def test_attention(accel, tmp_path):
+    """It is spelled out for the device, and joined again where it stays on the CPU."""
     g = Graph(23)
     inputs = [g.data(2, tokens, 12, unknown=(0, 1)) for tokens in (5, 7, 7)]
-    counts = g.check(accel, g.Attention(*inputs, q_num_heads=3, kv_num_heads=3))
-    assert (counts["MatMul"], counts["Softmax"], counts["Attention"]) == (2, 1, 0)
+    y = g.Attention(*inputs, q_num_heads=3, kv_num_heads=3)
+    counts = g.check(accel, y)
+    assert (counts["MatMul"], counts["Softmax"], counts["Attention"]) == (0, 0, 1)
+    accel.run(g.model(y), g.feed, env={"ACCEL_DUMP_IR": str(tmp_path)})
+    text = next(tmp_path.glob("specialise.*")).read_text()
+    assert [text.count(f" {op}(") for op in ("MatMul", "Softmax", "Attention")] == [2, 1, 0]
 
 
 @pytest.mark.parametrize("hidden", [0, 3, 5])

@@ -51,6 +51,7 @@ def test_matches_onnxruntime(accel, model):
 def test_transposes_are_at_the_edges(accel, model):
     counts = operators(accel, model.path, model.feed(model.photos()[0]))
     # Attention and recurrent layers have transposes of their own.
-    own = 2 * counts["Softmax"] * (counts["MatMul"] > 1) + 4 * counts["LSTM"]
+    attentions = counts["Attention"] + counts["Softmax"] * (counts["MatMul"] > 1)
+    own = 2 * attentions + 4 * counts["LSTM"]
     assert counts["Transpose"] <= len(model.entry["inputs"]) + 1 + own
     assert not counts.keys() & {"BatchNormalization", "Identity", "Shape", "Erf"}
