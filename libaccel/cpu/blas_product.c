@@ -10,6 +10,8 @@
 
 /* Below this, no gain repays the loading. */
 #define LEAST_MACS (1 << 24)
+/* On shorter sums our kernel is level, or takes as little as 0.7 of the time. */
+#define LEAST_DEPTH 1024
 /*
  * With AVX-512, wider results are level with OpenBLAS's, or take half its time where it does not
  * know the CPU. Narrower ones do not repay our transposing and packing.
@@ -44,7 +46,7 @@ static bool is_faster(const struct cpu_task *task)
 
 	if (node->op != OP_GEMM || node->inputs[0]->dtype != DTYPE_FLOAT32 || node->fusion ||
 	    node->input_count > 2 || !attr_int(node, "backward") || !attr_int(node, "transA") ||
-	    node_macs(node) < LEAST_MACS)
+	    node->inputs[0]->shape.dims[0] < LEAST_DEPTH || node_macs(node) < LEAST_MACS)
 		return false;
 	return f32_kernels(task->simd)->lanes < 16 || min64(dims[0], dims[1]) <= NARROW_SIDE;
 }

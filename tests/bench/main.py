@@ -19,6 +19,8 @@ from tests.bench.a53 import gemm_estimates
 from tests.bench.measure import PEERS, Stopwatch, available_threads, cost_of_accel, peak_gmacs
 from tests.bench.networks import CALIBRATION_SAMPLES, find_networks, paddle_networks
 from tests.bench.quantised import SUFFIXES, quantise, quantised_file
+from tests.bench.tables import number, pair, print_head, print_row
+from tests.bench.training import training_tables
 from tests.support.command import Accel
 from tools.models.builder import GraphBuilder
 
@@ -28,24 +30,6 @@ TIMES = {"median": "the median", "min": "the shortest", "cpu": "the mean CPU tim
 def cpu_levels():
     words = set(Path("/proc/cpuinfo").read_text().split())
     return words & {"avx2", "avx_vnni", "avx512f", "avx512_vnni", "asimd"}
-
-
-def number(value):
-    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
-
-
-def pair(*figures):
-    return " / ".join(map(number, figures))
-
-
-def print_row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def print_head(title, first, *columns):
-    print(f"\n### {title}\n")
-    print_row(first, *columns)
-    print_row("---", *["---:"] * len(columns))
 
 
 class Ratios:
@@ -283,6 +267,7 @@ TABLES = {
     "int8-avx2": int8_avx2_table,
     "compile": compile_table,
     "growth": growth_table,
+    "training": training_tables,
     "blas": blas_table,
     "a53": a53_table,
 }

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.bench.main import pair, print_head, print_row
 from tests.bench.peer import turn_telemetry_off
+from tests.bench.tables import pair, print_head, print_row
 from tests.support.command import Accel
 from tests.support.graphs import Graph
 

@@ -17,8 +17,9 @@ $(PEAK): tests/bench/peak.c
 
 bench:
 	@$(SETUP) build test bench
-	@$(MAKE) $(PARALLEL) --silent $(COMMAND) $(PEAK)
-	@ACCEL_BUILD=$(BUILD) $(BLAS_SETTINGS) $(PYTHON) -m tests.bench.main \
+	@$(MAKE) $(PARALLEL) --silent all $(PEAK)
+	@ACCEL_BUILD=$(BUILD) FRAMEWORKS_VENV=$(FRAMEWORKS_VENV) $(BLAS_SETTINGS) \
+		$(PYTHON) -m tests.bench.main \
 		--models $(MODELS) --cache $(BENCH_CACHE) $(BENCH)
 
 # BENCH may name networks here too.
