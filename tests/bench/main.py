@@ -20,7 +20,7 @@ from tests.bench.measure import PEERS, Stopwatch, available_threads, cost_of_acc
 from tests.bench.networks import CALIBRATION_SAMPLES, find_networks, paddle_networks
 from tests.bench.quantised import SUFFIXES, quantise, quantised_file
 from tests.bench.tables import number, pair, print_head, print_row
-from tests.bench.training import training_tables
+from tests.bench.training import agreement_table, dense_table, first_gradient_table, step_table
 from tests.support.command import Accel
 from tools.models.builder import GraphBuilder
 
@@ -267,7 +267,10 @@ TABLES = {
     "int8-avx2": int8_avx2_table,
     "compile": compile_table,
     "growth": growth_table,
-    "training": training_tables,
+    "first-gradient": first_gradient_table,
+    "step": step_table,
+    "gradients": agreement_table,
+    "dense": dense_table,
     "blas": blas_table,
     "a53": a53_table,
 }

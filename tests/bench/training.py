@@ -26,6 +26,13 @@ STEPS = 3
 DENSE_LAYERS = (4000, 20, 600), (6400, 128, 128), (1576, 384, 1536), (64, 512, 1000)
 
 
+def tasks_among(networks):
+    if not PEER_PYTHON.exists():
+        print(f"PyTorch is not in {PEER_PYTHON.parents[1]}: see `make models`.", file=sys.stderr)
+        return []
+    return [name for name in TASKS if any(network.name == name for network in networks)]
+
+
 def write_task(trainable, folder):
     folder.mkdir()
     np.savez(folder / "weights.npz", **trainable.values)
@@ -51,8 +58,10 @@ def seconds_to_first_line(command):
     return seconds
 
 
-def first_gradient_table(watch, threads):
+def first_gradient_table(watch, networks, threads):
     """Our time includes writing the gradients to files, and PyTorch's ends once it has them."""
+    if "monodepth" not in tasks_among(networks):
+        return
     trainable = Trainable(watch.models, "monodepth", 1)
     folder = write_task(trainable, watch.accel.new_path())
     ours = "run", watch.accel.save(trainable.gradient_model()), "--out-dir", folder / "gradients"
@@ -83,10 +92,10 @@ def step_cells(watch, name, folder, threads):
     return pair(ours, min(peers)), ratio, pair(memory, min(others)), " / ".join(losses)
 
 
-def step_table(watch, names, threads):
+def step_table(watch, networks, threads):
     columns = "batch", "optimiser", "threads", "ms", "ratio", "MB", f"loss of step {STEPS + 1}"
     print_head("A training step", "network", *columns)
-    for name in names:
+    for name in tasks_among(networks):
         task = TASKS[name]
         folder = write_task(Trainable(watch.models, name, task.batch), watch.accel.new_path())
         for count in threads:
@@ -118,16 +127,16 @@ def agreements(watch, name, threads):
         yield snr(single, ours), snr(double, ours), snr(double, single)
 
 
-def agreement_table(watch, names, threads):
+def agreement_table(watch, networks, threads):
     columns = "photos", "ours to PyTorch's", "ours to float64", "PyTorch's to float64"
     print_head("The gradients of all weights, in dB: median / worst", "network", *columns)
-    for name in names:
-        by_column = zip(*agreements(watch, name, threads), strict=True)
+    for name in tasks_among(networks):
+        by_column = zip(*agreements(watch, name, max(threads)), strict=True)
         cells = (pair(statistics.median(ratios), min(ratios)) for ratios in by_column)
         print_row(name, str(TASKS[name].photos), *cells)
 
 
-def dense_table(watch):
+def dense_table(watch, _networks, _threads):
     """The same product in a model that only infers never goes to OpenBLAS."""
     title = "The weight gradient of a dense layer, on one thread"
     print_head(title, "rows x inputs x outputs", "ms, as planned / our kernel alone", "ratio")
@@ -143,15 +152,3 @@ def dense_table(watch):
             for model in (backward, plain)
         ]
         print_row(f"{rows} x {inputs} x {outputs}", pair(*times), f"{times[0] / times[1]:.2f}")
-
-
-def training_tables(watch, networks, threads):
-    names = [name for name in TASKS if any(network.name == name for network in networks)]
-    if not PEER_PYTHON.exists():
-        print(f"PyTorch is not in {PEER_PYTHON.parents[1]}: see `make models`.", file=sys.stderr)
-        return
-    if "monodepth" in names:
-        first_gradient_table(watch, threads)
-    step_table(watch, names, threads)
-    agreement_table(watch, names, max(threads))
-    dense_table(watch)

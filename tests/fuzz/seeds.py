@@ -18,7 +18,9 @@ import onnx
 from onnx.backend.test.loader import load_model_tests
 from PIL import Image
 
+from tests.gradients.cases import CASES, Draw
 from tests.support.command import Accel
+from tests.support.training import add_gradient, set_outputs
 from tools.models.builder import GraphBuilder
 from tools.models.paddle_program import Json
 
@@ -146,6 +148,19 @@ def extremes(models: list[Path]) -> Iterator[bytes]:
         yield from (with_tensors(model, {}, dtype) for dtype in ("?", "i1", "u8", "f8"))
 
 
+def gradients() -> Iterator[bytes]:
+    """The small cases of each rule: as they are, in float64, and with one size made 0."""
+    for build in CASES.values():
+        g = Draw(np.float32)
+        model = g.model(y := build(g))
+        if sum(x.nbytes for x in g.feed.values()) > 4 * MOST_BYTES:
+            continue
+        set_outputs(model, add_gradient(model, y, list(g.feed)))
+        yield from (with_tensors(model, {}, dtype) for dtype in ("f4", "f8"))
+        sizes = {size for x in g.feed.values() for size in x.shape}
+        yield from (with_tensors(model, {size: 0}) for size in sizes)
+
+
 def compiled(models: list[Path]) -> Iterator[bytes]:
     """One small file for each operator, so that changes meet its graph and not its weights."""
     seen = set()
@@ -253,5 +268,6 @@ if __name__ == "__main__":
     nodes = write(corpus, node_tests(), "node")
     write(corpus, extremes(nodes), "extreme")
     write(corpus, compiled(nodes), "compiled")
+    write(corpus, gradients(), "gradient")
     write(corpus, paddle_programs(), "paddle")
     write(corpus, tflite_files(), "tflite")

@@ -3,6 +3,7 @@
 
 import numpy as np
 import pytest
+from onnx.backend.test.case.model import collect_testcases
 
 from tests.gradients.cases import Draw
 from tests.support.graphs import Graph
@@ -17,6 +18,14 @@ def gradient_model(g, y, xs, at=None):
 
 def refusal(accel, model, feed):
     return accel.fails("run", model, *accel.input_options(feed))
+
+
+@pytest.mark.parametrize("name", ["test_gradient_of_add", "test_gradient_of_add_and_mul"])
+def test_the_cases_that_come_with_onnx(accel, name):
+    [case] = (case for case in collect_testcases() if case.name == name)
+    [(inputs, outputs)] = case.data_sets
+    feed = {port.name: x for port, x in zip(case.model.graph.input, inputs, strict=True)}
+    np.testing.assert_equal(accel.run(case.model, feed), list(outputs))
 
 
 def test_by_initialisers_that_passes_would_fold(accel):
@@ -70,6 +79,18 @@ def test_in_float64(accel):
     model = gradient_model(g, g.Sin(g.MatMul(x, weights)), [weights])
     expected = g.feed[x].T @ np.cos(g.feed[x] @ g.feed[weights])
     assert_snr([expected], accel.run(model, g.feed), 250)
+
+
+def test_a_second_derivative_is_right_or_refused(accel):
+    def twice(op):
+        g = Graph()
+        x = g.data(9)
+        model = gradient_model(g, getattr(g, op)(x), [x])
+        return set_outputs(model, add_gradient(model, model.graph.output[0].name, [x])), g.feed
+
+    model, feed = twice("Sin")
+    assert_snr([-np.sin(feed["x0"])], accel.run(model, feed), 100)
+    assert "this operator has no gradient" in refusal(accel, *twice("Tanh"))
 
 
 def test_an_operator_without_a_rule_is_refused_by_name(accel):
