@@ -41,8 +41,10 @@ def write_task(trainable, folder):
     return folder
 
 
-def peer_command(*arguments):
-    return [PEER_PYTHON, "-m", "tests.bench.training_peer", *map(str, arguments)]
+def peer_command(watch, *arguments):
+    """-E, as the environment may forbid bytecode files, without which PyTorch starts slowly."""
+    python = PEER_PYTHON, "-E", "-X", f"pycache_prefix={watch.cache / 'bytecode'}"
+    return [*python, "-m", "tests.bench.training_peer", *map(str, arguments)]
 
 
 def figures_of(command):
@@ -64,15 +66,19 @@ def first_gradient_table(watch, networks, threads):
         return
     trainable = Trainable(watch.models, "monodepth", 1)
     folder = write_task(trainable, watch.accel.new_path())
-    ours = "run", watch.accel.save(trainable.gradient_model()), "--out-dir", folder / "gradients"
+    ours = "run", watch.accel.save(trainable.gradient_model())
     ours += (*watch.accel.input_options(trainable.batch), "--device", "cpu")
     print_head("From a process's start to monodepth's first gradient", "threads", "s", "ratio")
     for count in threads:
-        peer = peer_command("monodepth", folder, "--threads", count)
-        rounds = [
-            (cost_of_accel(*ours, "--threads", count)[0], seconds_to_first_line(peer))
-            for _ in range(watch.rounds)
-        ]
+        peer = peer_command(watch, "monodepth", folder, "--threads", count)
+        # The first round fills the caches.
+        _, *rounds = (
+            (
+                cost_of_accel(*ours, "--threads", count, "--out-dir", watch.accel.new_path())[0],
+                seconds_to_first_line(peer),
+            )
+            for _ in range(1 + watch.rounds)
+        )
         times = [statistics.median(side) for side in zip(*rounds, strict=True)]
         print_row(str(count), pair(*times), f"{times[0] / times[1]:.3f}")
 
@@ -80,7 +86,7 @@ def first_gradient_table(watch, networks, threads):
 def step_cells(watch, name, folder, threads):
     """PyTorch runs in both its layouts, and each figure is that of the better one."""
     options = "--threads", threads, "--steps", STEPS
-    peer = peer_command(name, folder, *options)
+    peer = peer_command(watch, name, folder, *options)
     commands = [sys.executable, "-m", "tests.bench.training_loop", folder, *options], peer
     commands += ([*peer, "--channels-last"],)
     sides = list(zip(*([*map(figures_of, commands)] for _ in range(watch.rounds)), strict=True))
@@ -111,7 +117,7 @@ def agreements(watch, name, threads):
 
     def peer(*options):
         path = folder / "gradients.npz"
-        command = peer_command(name, folder, "--threads", threads, "--save", path, *options)
+        command = peer_command(watch, name, folder, "--threads", threads, "--save", path, *options)
         subprocess.check_output(command, cwd=ROOT)
         return joined(np.load(path).values())
 

@@ -13,7 +13,7 @@ from torchvision.models import resnet18
 
 from tests.bench.peer import megabytes
 from tests.bench.training_tasks import EPSILON, MOMENTUM, RATE, TASKS, report_steps
-from tools.models.export_torch import Monodepth
+from tools.models.monodepth import Monodepth
 
 
 class Classifier(nn.Module):
