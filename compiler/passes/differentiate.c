@@ -100,6 +100,7 @@ static int collect(struct tape *tape, const struct backward *g)
 static int apply_rule(struct tape *tape, struct backward *g)
 {
 	const struct node *node = g->node, *mark = tape->b.before->prev;
+	struct node *last;
 
 	if (!op_info(node->op)->gradient)
 		return node_unsupported(node, tape->error, "this operator has no gradient");
@@ -116,8 +117,9 @@ static int apply_rule(struct tape *tape, struct backward *g)
 	if (!g->spelled)
 		return collect(tape, g);
 	mark_varying(tape, mark->next);
+	last = tape->b.before->prev;
 	accumulate(tape, g->spelled, g->dy);
-	return walk_back(tape, mark, tape->b.before->prev);
+	return walk_back(tape, mark, last);
 }
 
 static int visit(struct tape *tape, const struct node *node)

@@ -62,6 +62,14 @@ def test_by_a_tensor_that_does_not_matter(accel):
     np.testing.assert_array_equal(gradient, np.zeros((2, 2), np.float32), strict=True)
 
 
+def test_attention_with_no_keys(accel):
+    g = Graph(opset=24)
+    queries = g.data(1, 2, 3, 8)
+    y = g.Attention(queries, g.data(1, 2, 0, 8), g.data(1, 2, 0, 8), g.data(3, 0))
+    [gradient] = accel.run(gradient_model(g, y, [queries]), g.feed)
+    np.testing.assert_array_equal(gradient, np.zeros_like(g.feed[queries]), strict=True)
+
+
 def test_a_compiled_file_takes_any_shape(accel):
     g = Graph()
     x = g.data(2, 3, unknown=(0,))

@@ -169,6 +169,9 @@ void gradient_attention(struct backward *g)
 		    heads_resolve(g->node, g->node->inputs[i], i ? "kv_num_heads" : "q_num_heads",
 				  &heads[i], &ignored))
 			return;
+	g->flat = keys->tokens == 0;
+	if (g->flat)
+		return;
 	for (int i = 0; i < 3; i++)
 		parts[i] = grouped_heads(g, g->node->inputs[i], &heads[i], keys->count);
 	x = times(g, parts[0], attention_scale(g->node, queries->size));
