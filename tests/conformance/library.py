@@ -100,8 +100,8 @@ class Library:
         self.call("session_set_output", session, index, *memory)
 
     def run(self, proto: onnx.ModelProto, inputs: Mapping[str, Array]) -> list[Array]:
-        arrays = {name: np.asarray(value, order="C") for name, value in inputs.items()}
         with self.session(proto) as session:
+            arrays = {name: np.asarray(value, order="C") for name, value in inputs.items()}
             self.set_inputs(session, arrays)
             self.call("session_run", session, NO_TIMEOUT)
             return [self.output(session, index) for index in range(len(proto.graph.output))]
