@@ -21,7 +21,7 @@ extern "C" {
 
 #define ACCEL_API __attribute__((visibility("default")))
 
-#define ACCEL_VERSION "0.2.0"
+#define ACCEL_VERSION "0.3.0"
 #define ACCEL_MAX_RANK 8
 #define ACCEL_UNKNOWN (-1) /* a rank or a dimension that depends on the inputs */
 #define ACCEL_NO_TIMEOUT (-1)
