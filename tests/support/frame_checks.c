@@ -199,7 +199,7 @@ static accel_image place_frame(const struct frame_rig *rig, const struct frame_c
 	return image;
 }
 
-static accel_tensor run(accel_session *session)
+accel_tensor run_for_output(accel_session *session)
 {
 	accel_tensor output;
 	accel_error error;
@@ -254,7 +254,7 @@ static uint64_t check(struct frame_rig *rig, const struct frame_case *frame, con
 		paint(&memories[i], frame->seed + i);
 		close(memories[i].fd);
 	}
-	output = run(session);
+	output = run_for_output(session);
 	first = test_malloc(output.bytes);
 	memcpy(first, output.data, output.bytes);
 
@@ -262,7 +262,7 @@ static uint64_t check(struct frame_rig *rig, const struct frame_case *frame, con
 	image.chroma = frame->chroma_apart ? memories[1].data + image.chroma_offset : NULL;
 	image.in_dmabuf = image.chroma_in_dmabuf = 0;
 	assert_ok(accel_session_set_image(session, NULL, &image, &error), error);
-	compare(rig, frame, first, run(session), words ? 0 : steps_of_a_level(frame));
+	compare(rig, frame, first, run_for_output(session), words ? 0 : steps_of_a_level(frame));
 	test_free(first);
 	for (int i = 0; i <= frame->chroma_apart; i++)
 		munmap(memories[i].data, memories[i].bytes);

@@ -47,6 +47,8 @@ static inline struct frame_case full_hd_frame_case(accel_pixel_format format, in
 				    .preprocessing.resize = ACCEL_RESIZE_LETTERBOX };
 }
 
+accel_tensor run_for_output(accel_session *session);
+
 /* The device must take it. Returns the modelled cycles. */
 uint64_t check_frame(struct frame_rig *rig, const struct frame_case *frame);
 /* The CPU must take it instead, for a reason with these words. */

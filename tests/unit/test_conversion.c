@@ -149,16 +149,6 @@ static const char *cpu_reason(accel_session *session, accel_image image)
 	return accel_session_conversion(session)->cpu_reason;
 }
 
-static accel_tensor run(accel_session *session)
-{
-	accel_tensor output;
-	accel_error error;
-
-	assert_ok(accel_session_run(session, ACCEL_NO_TIMEOUT, &error), error);
-	assert_ok(accel_session_get_output(session, 0, &output, &error), error);
-	return output;
-}
-
 static void the_cpu_says_why_it_converts(void **state)
 {
 	static const accel_point corners[] = { { 0, 0, 1 }, { 9, 1, 1 }, { 9, 9, 1 }, { 0, 8, 1 } };
@@ -254,7 +244,7 @@ static void frames_may_change_while_jobs_are_in_flight(void **state)
 		image.data = bytes;
 		assert_non_null(cpu_reason(plain, image));
 		for (int again = 0; again < 2; again++)
-			assert_same_tensor(run(session), run(plain));
+			assert_same_tensor(run_for_output(session), run_for_output(plain));
 	}
 	/* The first partition is queued behind the frame's jobs. */
 	assert_int_equal(watcher.most_in_flight, 2);
