@@ -20,6 +20,14 @@ struct match {
 	int count;
 };
 
+static bool is_matched(const struct match *match, const struct node *node)
+{
+	for (int i = 0; i < match->count; i++)
+		if (match->nodes[i] == node)
+			return true;
+	return false;
+}
+
 /* The producer, if it has this operator and only the nodes matched so far need it. */
 static struct node *take(struct match *match, const struct tensor *tensor, enum op op)
 {
@@ -28,15 +36,13 @@ static struct node *take(struct match *match, const struct tensor *tensor, enum 
 	if (!node || match->count == MOST_NODES || node->on_device || node->cpu_reason ||
 	    node->fusion || tensor->is_output || (match->kept && match->kept[tensor->id]))
 		return NULL;
-	for_each_use(use, tensor) {
-		int i = 0;
-
-		while (i < match->count && match->nodes[i] != use->node)
-			i++;
-		if (i == match->count)
+	for_each_use(use, tensor)
+		if (!is_matched(match, use->node))
 			return NULL;
-	}
-	return match->nodes[match->count++] = node;
+	/* One Transpose may give two of the queries, keys and values. */
+	if (!is_matched(match, node))
+		match->nodes[match->count++] = node;
+	return node;
 }
 
 /* Looks through a product or quotient with a positive number. */
