@@ -219,7 +219,7 @@ static int run_compiled(struct scene *scene)
 {
 	accel_session_options options = { .size = sizeof(options), .trace = 1 };
 
-	TRY(start(scene, scratch_path(scene->state, "compiled").text, "sim"));
+	TRY(start(scene, scratch_path(scene->state, "compiled").text, "sim:odpu-2048"));
 	TRY(accel_session_configure(scene->session, &options, &scene->error));
 	TRY(accel_session_set_input(scene->session, NULL, &scene->input, &scene->error));
 	TRY(run(scene));

@@ -118,7 +118,7 @@ static void seal(uint8_t *data, size_t size)
 /* A writer with a bug leaves a good checksum on bad fields. The sanitizers judge this one. */
 static void bad_fields_are_refused_or_harmless(void **state)
 {
-	accel_model_options options = { .size = sizeof(options), .device = "sim", .threads = 1 };
+	accel_model_options options = { .size = sizeof(options), .threads = 1 };
 	accel_tensor input = network_input(1, 12, 12, 0);
 	int refused = 0, ran = 0;
 	uint64_t seed = 1;
@@ -134,6 +134,8 @@ static void bad_fields_are_refused_or_harmless(void **state)
 		data[at] = (uint8_t)(i % 2 ? original + random_int(&seed, -2, 2)
 					   : random_int(&seed, 0, 255));
 		seal(data, size);
+		/* Only a named target runs the stored streams. */
+		options.device = i % 4 < 2 ? "sim" : "sim:odpu-2048";
 		if (accel_model_open_memory(data, size, &options, &model, NULL) ||
 		    accel_session_create(model, &session, NULL) ||
 		    accel_session_set_input(session, NULL, &input, NULL) ||
@@ -162,7 +164,7 @@ static void streams_of_another_instruction_set_are_generated_again(void **state)
 	memset(stored->program.image.items, 0, stored->program.image.count);
 	assert_ok(model_file_write(&model->file, PATH("old"), &error), error);
 	accel_model_close(model);
-	old = open_session(PATH("old"), "sim");
+	old = open_session(PATH("old"), "sim:odpu-2048");
 	current = open_session(PATH("compiled"), "sim");
 	assert_same_tensor(run_session(old, &input), run_session(current, &input));
 	accel_session_destroy(old);
@@ -174,7 +176,7 @@ static void a_timeout_ends_an_endless_stream(void **state)
 {
 	const struct odpu_insn endless = { ODPU_FILL, .bytes = 100000,
 					   .count = { UINT16_MAX, UINT16_MAX, UINT16_MAX } };
-	accel_session *session = open_session(PATH("compiled"), "sim");
+	accel_session *session = open_session(PATH("compiled"), "sim:odpu-2048");
 	struct program *program = &session->model->file.programs.items->program;
 	accel_tensor input = network_input(1, 12, 12, 0);
 	struct error error;
