@@ -118,9 +118,9 @@ def test_the_host_keeps_what_libaccel_lacks(open_session, rng, capfd):
 @pytest.mark.parametrize("rows", [2, "n"])
 def test_the_host_keeps_a_type_that_a_kernel_lacks(open_session, rng, rows):
     graph = GraphBuilder()
-    x = graph.node("Neg", graph.input("x", [rows, 3], np.float64))
-    model = graph.model(graph.node("MatMul", x, rng.random((3, 4))))
-    session, feed = open_session(model), {"x": rng.random((2, 3))}
+    x = graph.node("Neg", graph.input("x", [rows, 3], np.int32))
+    model = graph.model(graph.node("MatMul", x, rng.integers(9, size=(3, 4), dtype=np.int32)))
+    session, feed = open_session(model), {"x": rng.integers(9, size=(2, 3), dtype=np.int32)}
     assert_close(session.run(None, feed), on_host(model, feed))
     assert placement(session) == ["MatMul", "accel"]
 
