@@ -106,6 +106,9 @@ static void UKERNEL(records_unpack)(const uint8_t *records, size_t stride, int c
 		traits |= find_traits(to->first_multiplier, shifts[0], low_half(words[2]),
 				      shifts[1], words[2] >> 16, shifts[2]);
 	}
+	/* Vectors go in pairs. An idle one could overflow on a record that the traits leave out. */
+	if ((channels + LANES - 1) / LANES % 2)
+		*to = to[-1];
 	store_vector(lanes[0], bias_bits);
 	store_vector(lanes[1], traits);
 #pragma omp simd reduction(| : all_bias_bits, all_traits)
