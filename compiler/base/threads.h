@@ -22,7 +22,7 @@ int threads_available(void);
 int thread_create(pthread_t *thread, void *(*function)(void *), void *argument,
 		  struct error *error);
 
-int thread_pool_create(int threads, struct thread_pool **pool, struct error *error);
+int thread_pool_create(int threads, struct thread_pool **result, struct error *error);
 void thread_pool_destroy(struct thread_pool *pool);
 int thread_pool_size(const struct thread_pool *pool);
 /*
