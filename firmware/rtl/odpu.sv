@@ -151,14 +151,18 @@ module odpu (
   );
 
   logic flush_control, flush_load, flush_store, flush_compute;
+  logic [1:0] flush_read, flush_write;
+  logic [7:0] flushes;
 
-  odpu_copy #(
-      .WIDTH(4)
-  ) u_flushes (
-      .clk_i,
-      .d_i({4{flush}}),
-      .q_o({flush_control, flush_load, flush_store, flush_compute})
-  );
+  assign {flush_control, flush_load, flush_store, flush_compute, flush_read, flush_write} = flushes;
+
+  for (genvar i = 0; i < $bits(flushes); i++) begin : g_flush
+    odpu_copy u_copy (
+        .clk_i,
+        .d_i(flush),
+        .q_o(flushes[i])
+    );
+  end
 
   always_ff @(posedge clk_i) begin
     fault_q <= faults[0+:FAULT_BITS];
@@ -264,7 +268,7 @@ module odpu (
     odpu_read_master u_read (
         .clk_i,
         .rst_i,
-        .flush_i          (flush_load),
+        .flush_i          (flush_read[i]),
         .idle_o           (ports_idle[i]),
         .load_valid_i     (load_valid[i]),
         .load_i           (load_burst),
@@ -297,7 +301,7 @@ module odpu (
     odpu_write_master u_write (
         .clk_i,
         .rst_i,
-        .flush_i        (flush_store),
+        .flush_i        (flush_write[i]),
         .idle_o         (ports_idle[2+i]),
         .store_valid_i  (store_valid[i]),
         .store_i        (store_burst),

@@ -10,6 +10,7 @@ if [ "$family" = ecp5 ]; then
 	# The last steps only rename and check. Wide LUTs save little time here, and take much room.
 	steps="synth_ecp5 -top $unit -nowidelut -run :check
 		blackbox =A:whitebox
+		$([ "$unit" != odpu ] || "${0%/*}/floorplan.sh")
 		write_json $netlist"
 else
 	options="-top $unit -flatten -noiopad -noclkbuf -nowidelut"

@@ -50,6 +50,7 @@ $(foreach target,$(sort $(AMD_TARGETS) $(TIMED_TARGETS)),$(foreach unit,$(SYNTH_
 	$(eval $(call synth_rule,$(target),$(unit),$(SYNTH_UNITS)))))
 $(foreach unit,$(ROUTED_UNITS),$(eval $(call synth_rule,odpu-2048.ecp5,$(unit),)))
 $(eval $(call synth_rule,odpu-64,odpu,))
+$(BUILD)/synth/odpu-64/odpu.json: tools/rtl/floorplan.sh
 
 $(BUILD)/synth/%/odpu.sta: $(foreach unit,$(SYNTH_UNITS),$(BUILD)/synth/%/$(unit).json)
 	$(YOSYS) -qq -p "read_verilog -lib -specify +/xilinx/cells_sim.v; \
@@ -57,8 +58,12 @@ $(BUILD)/synth/%/odpu.sta: $(foreach unit,$(SYNTH_UNITS),$(BUILD)/synth/%/$(unit
 		setattr -mod -unset keep_hierarchy; setattr -unset keep_hierarchy; \
 		hierarchy -top odpu; flatten -noscopeinfo; tee -q -o $@ sta"
 
+# The default placer leaves the whole with half as much wire again, and the router stalls.
+$(BUILD)/synth/%.route: ROUTING = --freq 110
+$(BUILD)/synth/odpu-64/odpu.route: ROUTING = --freq 80 --placer static
+
 # This build of nextpnr sees only the folder that it starts in.
 $(BUILD)/synth/%.route: $(BUILD)/synth/%.json
 	cd $(@D) && $(NEXTPNR) --85k --speed 8 --package CABGA756 --out-of-context --seed 1 \
-		--freq $(if $(filter odpu-64/%,$*),80,110) --timing-allow-fail --quiet \
+		$(ROUTING) --timing-allow-fail --quiet \
 		--json $(<F) --report $(@F) --log $(@F).log 2>/dev/null || { tail $(@F).log; false; }

@@ -36,12 +36,13 @@ module odpu_fifo #(
   assign stored   = used_q != (BITS + 1)'(valid_o);
   assign advances = vacant_q || (EAGER && pop_i);
 
+  // A free slot may be written at any time, which keeps the logic of push_i off the RAM's enables.
   odpu_lut_ram #(
       .WIDTH(WIDTH),
       .DEPTH(DEPTH)
   ) u_entries (
       .clk_i,
-      .write_i        (push_i),
+      .write_i        (NOTICE == 0 ? room_o : push_i),
       .write_address_i(tail_q),
       .write_data_i   (data_i),
       .read_address_i (head_q),

@@ -79,7 +79,7 @@ module odpu_compute (
 
   logic [1:0] idle, start, room, pending, available, claim, result_read, result_pop, result_valid;
   logic [1:0] vector_reserve;
-  logic matrix_reserve, vector_issues, vector_read_ready, vector_weight_ready;
+  logic matrix_reserve, matrix_room_q, vector_issues, vector_read_ready, vector_weight_ready;
   logic [odpu_pkg::MATRIX_CHANNELS*SUM_BITS-1:0] matrix_sums, matrix_result;
   logic [odpu_pkg::LANES*SUM_BITS-1:0] vector_sums, vector_result;
   logic [3:0] faults;
@@ -91,6 +91,10 @@ module odpu_compute (
     matrix_insn_i.opcode == odpu_pkg::CONV
   };
 
+  // The array lies between the sequencer and the results. This engine reserves one entry at a time,
+  // so the room for two covers a cycle on the way.
+  always_ff @(posedge clk_i) matrix_room_q <= room[0];
+
   odpu_matrix u_matrix (
       .clk_i,
       .rst_i,
@@ -101,7 +105,7 @@ module odpu_compute (
       .data_i        (matrix_data),
       .weight_read_o (matrix_weight_read),
       .weights_i     (matrix_weights),
-      .room_i        (room[0]),
+      .room_i        (matrix_room_q),
       .reserve_o     (matrix_reserve),
       .result_valid_o(result_valid[0]),
       .result_o      (matrix_sums),

@@ -30,14 +30,12 @@ module odpu_bank #(
   end
 
   logic [$clog2(ROWS)-1:0] row_a_q, row_b_q;
-  logic read_a_q, read_b_q, write_a_q, write_b_q;
   logic [  BYTES-1:0] mask_q;
   logic [8*BYTES-1:0] data_q;
 
   always_ff @(posedge clk_i) begin
     row_a_q <= write_a_i ? write_row_i : row_a_i;
     row_b_q <= write_b_i ? write_row_i : row_b_i;
-    {read_a_q, read_b_q, write_a_q, write_b_q} <= {read_a_i, read_b_i, write_a_i, write_b_i};
     {mask_q, data_q} <= {write_mask_i, write_data_i};
   end
 
@@ -45,6 +43,16 @@ module odpu_bank #(
   for (genvar column = 0; column < BYTES / 8; column++) begin : g_column
     (* no_rw_check, ram_style = RAM_STYLE *) logic [63:0] rows[ROWS];
     logic [63:0] a_q, b_q;
+    logic read_a_q, read_b_q, write_a_q, write_b_q;
+
+    // The columns may lie at opposite ends of the chip.
+    odpu_copy #(
+        .WIDTH(4)
+    ) u_enables (
+        .clk_i,
+        .d_i({read_a_i, read_b_i, write_a_i, write_b_i}),
+        .q_o({read_a_q, read_b_q, write_a_q, write_b_q})
+    );
 
     always_ff @(posedge clk_i) begin
       if (write_a_q) begin

@@ -2,7 +2,8 @@
 `default_nettype none
 
 // A register that synthesis must neither merge with its twins nor fold into a shift register. It
-// brings an enable or a reset close to the many registers that it controls.
+// brings an enable or a reset close to the many registers that it controls. Yosys still merges
+// equal bits within one instance, so each twin needs its own.
 module odpu_copy #(
     parameter int WIDTH = 1
 ) (
