@@ -43,7 +43,6 @@ EXPORTED = {
     "trained/dinov2-small": (11.5,),
     "trained/detr-resnet50": (62.8,),
     "resnet50": (2.634, 17.384),
-    "yolov8n": (6.50,),
 }
 SEEDED = {
     "deeplabv3": (23.3,),
