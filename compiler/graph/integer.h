@@ -6,7 +6,8 @@
  * A device activation is uint8 with a zero point, or symmetric int16, and has `quant` set. So has
  * a constant that is used as one. ToDevice and FromDevice run on the CPU, and convert between such
  * a tensor and float32 (ties to even, saturating); with a `perm` attribute they also transpose.
- * ToDevice's `to` attribute is its output's dtype.
+ * ToDevice's `to` attribute is its output's dtype. With int16 it may have `seen`, the least and the
+ * greatest value of calibration, which only a run's warnings read.
  *
  * Each Q operator forms an exact sum for each output element, from inputs less their zero points,
  * and hands it to odpu_output_stage(). The output's zero point is added, and the result is clamped

@@ -8,6 +8,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "compiler/base/util.h"
+
 static struct tensor *clone_of(const struct emitter *emitter, const struct tensor *tensor)
 {
 	return tensor ? emitter->graph->tensors.items[tensor->id] : NULL;
@@ -68,16 +70,30 @@ static bool is_cpu_transpose(const struct node *node)
 	return node && node->op == OP_TRANSPOSE && !node->on_device && attr_find(node, "perm");
 }
 
+/* A range of 16 bits is symmetric and has room to spare, so it says little of the samples. */
+static void note_seen_range(struct emitter *emitter, struct node *node,
+			    const struct statistics *statistics)
+{
+	const float seen[] = { -statistics_peak(statistics, SIDE_BELOW),
+			       statistics_peak(statistics, SIDE_ABOVE) };
+
+	attr_set_floats(emitter->graph, node, "seen", seen, ARRAY_SIZE(seen));
+}
+
 static struct tensor *to_device(struct emitter *emitter, const struct tensor *tensor,
 				const struct format *format)
 {
 	const struct node *transpose = is_cpu_transpose(tensor->producer) ? tensor->producer : NULL;
+	const struct activation *activation = activation_of(emitter->plan, tensor);
 	struct tensor *twin =
 		convert(emitter, OP_TO_DEVICE, derived_name(emitter, tensor->name, "device"),
 			clone_of(emitter, transpose ? transpose->inputs[0] : tensor), transpose);
 
 	if (twin)
 		attr_set_int(emitter->graph, twin->producer, "to", format->dtype);
+	if (twin && format->dtype == DTYPE_INT16 && activation->statistics &&
+	    !activation->has_own_format)
+		note_seen_range(emitter, twin->producer, activation->statistics);
 	return set_format(emitter->graph, twin, format);
 }
 

@@ -13,6 +13,8 @@
 /* A sample misses the extremes, and so gets more. */
 #define SLACK 0.05
 #define SAMPLE_SLACK 0.25
+/* About what the range of 8 bits adds to the samples'. */
+#define SEEN_HEADROOM 1.4
 #define MAX_MOVES 8
 
 struct expectation {
@@ -63,14 +65,24 @@ static struct expectation expect(const struct tensor *stored, const struct value
 {
 	bool wide = stored->dtype == DTYPE_INT16;
 	struct expectation expected = { .is_picture = pixels };
-	double scale = 0;
+	double scale = 0, least;
+	const float *seen;
 
 	for (int i = 0; i < stored->quant.count; i++)
 		scale = fmax(scale, stored->quant.scales[i]);
 	expected.range.low = scale * (wide ? -INT16_MAX : -stored->quant.zero_point);
 	expected.range.high = scale * (wide ? INT16_MAX : UINT8_MAX - stored->quant.zero_point);
-	/* A range of 16 bits is symmetric whatever the samples were. */
-	expected.is_centred = pixels && (wide ? pixels->low : expected.range.low) < -0.4;
+	if (!pixels)
+		return expected;
+	/* A range of 16 bits is symmetric whatever the samples were, and older files lack theirs.
+	 */
+	least = wide ? pixels->low : expected.range.low;
+	if (attr_floats(stored->producer, "seen", &seen) == 2) {
+		least = fmin(least, seen[0]);
+		expected.range.low = fmax(expected.range.low, SEEN_HEADROOM * least);
+		expected.range.high = fmin(expected.range.high, SEEN_HEADROOM * seen[1]);
+	}
+	expected.is_centred = least < -0.4;
 	return expected;
 }
 

@@ -49,6 +49,7 @@ def save_pictures(accel, rng, count):
     return folder
 
 
+@pytest.mark.parametrize("is_stated", [True, False])
 @pytest.mark.parametrize("bits", [8, 16])
 @pytest.mark.parametrize(
     ("right", "mistakes"),
@@ -60,8 +61,9 @@ def save_pictures(accel, rng, count):
         (CAFFE, [PIXELS, UNIT]),
     ],
 )
-def test_input_that_is_not_normalised(accel, rng, right, mistakes, bits):
-    options = [f"--mean={right[0]}", f"--std={right[1]}", f"--snr={10 if bits == 8 else 60}"]
+def test_input_that_is_not_normalised(accel, rng, right, mistakes, bits, is_stated):
+    options = [f"--mean={right[0]}", f"--std={right[1]}"] if is_stated else []
+    options.append(f"--snr={10 if bits == 8 else 60}")
     model = calibrated(accel, rng, network(rng), right, *options)
     assert accel.inspect(model)["layers"][0]["dtype"] == {8: "uint8", 16: "int16"}[bits]
     assert not warning_for(accel, model, picture(rng, right))
