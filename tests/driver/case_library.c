@@ -102,7 +102,9 @@ CASE(frames_are_converted_by_the_device)
 
 	full_hd.slack = 64;
 	full_hd.chroma_apart = true;
-	check_frame(&rig, &full_hd);
+	/* Newer kernels join a udmabuf's pages into pieces too large for a bounce buffer. */
+	if (shell("grep -q 'swiotlb=.*force' /proc/cmdline"))
+		check_frame(&rig, &full_hd);
 	for (int seed = 0; seed < 8; seed++) {
 		struct frame_case frame = random_frame_case(seed, 150, 60);
 
