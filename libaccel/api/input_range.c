@@ -74,8 +74,7 @@ static struct expectation expect(const struct tensor *stored, const struct value
 	expected.range.high = scale * (wide ? INT16_MAX : UINT8_MAX - stored->quant.zero_point);
 	if (!pixels)
 		return expected;
-	/* A range of 16 bits is symmetric whatever the samples were, and older files lack theirs.
-	 */
+	/* A range of 16 bits is symmetric whatever the samples were. Older files lack `seen`. */
 	least = wide ? pixels->low : expected.range.low;
 	if (attr_floats(stored->producer, "seen", &seen) == 2) {
 		least = fmin(least, seen[0]);
