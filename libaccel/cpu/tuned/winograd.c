@@ -132,7 +132,7 @@ int winograd_plan(struct winograd *winograd, struct product *product, struct cpu
 	const int64_t size = choose_size(product, attr_int(task->node, "precise") ? 2 : 4);
 	const int64_t points = (size + 2) * (size + 2);
 	const int64_t threads = max64(task->threads, 1);
-	int64_t tiles, strips;
+	int64_t tiles, items;
 
 	if (!size)
 		return 0;
@@ -143,11 +143,12 @@ int winograd_plan(struct winograd *winograd, struct product *product, struct cpu
 	winograd->input_pitch = round_up(matrix->depth, matrix->lanes);
 	winograd->strip =
 		min64(F32_MAX_PANEL / matrix->panel, matrix_panels(matrix)) * matrix->panel;
-	strips = ceil_div(matrix->columns, winograd->strip);
+	winograd->strips = ceil_div(matrix->columns, winograd->strip);
 	tiles = max64(BLOCK_POINT_FLOATS / points / (winograd->input_pitch + winograd->strip),
 		      BLOCK_LEAST_TILES);
 	winograd->blocks = max64(winograd->tiles / tiles, 1);
-	if (winograd->blocks * strips % threads && winograd->blocks * strips < 8 * threads)
+	items = winograd->blocks * winograd->strips;
+	if (items % threads && items < 8 * threads)
 		winograd->blocks = min64(round_up(winograd->blocks, threads), winograd->tiles);
 	tiles = ceil_div(winograd->tiles, winograd->blocks);
 	winograd->input_step = round_up(tiles * winograd->input_pitch, 2 * POINT_SKEW) + POINT_SKEW;
@@ -310,8 +311,7 @@ static void run_range(const void *context, int worker, int64_t begin, int64_t en
 {
 	const struct winograd_job *job = context;
 	const struct winograd *winograd = job->winograd;
-	const struct matrix *matrix = &job->product->weights.matrix;
-	const int64_t strips = ceil_div(matrix->columns, winograd->strip);
+	const int64_t strips = winograd->strips;
 	float *points = job->scratch + worker * winograd->worker_floats;
 
 	for (int64_t item = begin; item < end; item++) {
@@ -334,8 +334,6 @@ void winograd_run(const struct winograd *winograd, const struct product *product
 	struct winograd_job job = { winograd, product, operands,
 				    scratch_at(call, winograd->scratch), transformed };
 
-	parallel_shares(task, call,
-			winograd->blocks *
-				ceil_div(product->weights.matrix.columns, winograd->strip),
-			product_work(product), run_range, &job);
+	parallel_shares(task, call, winograd->blocks * winograd->strips, product_work(product),
+			run_range, &job);
 }

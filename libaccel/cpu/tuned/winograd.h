@@ -18,7 +18,7 @@ struct winograd {
 	int64_t rows, columns; /* of tiles, in an image */
 	/* For the output and the input: each row of tiles, then each column. */
 	struct tile_span *spans[2];
-	int64_t tiles, blocks;
+	int64_t tiles, blocks, strips;
 	int64_t strip;				      /* in columns */
 	int64_t input_pitch, input_step, output_step; /* between tiles, and between points */
 	int64_t worker_floats;
