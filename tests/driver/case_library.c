@@ -2,6 +2,7 @@
 /* libaccel's public API on a board. payload.py makes the models. */
 #include <accel.h>
 #include <poll.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "libaccel/exec/direct.h"
@@ -95,6 +96,16 @@ CASE(frames_are_read_in_place)
 	}
 }
 
+/* Some kernel after 6.12 began to join their pages into pieces too large for a bounce buffer. */
+static bool can_map_large_udmabufs(void)
+{
+	struct utsname kernel;
+
+	assert_int_equal(uname(&kernel), 0);
+	return strverscmp(kernel.release, "6.13") < 0 ||
+	       shell("grep -q 'swiotlb=.*force' /proc/cmdline");
+}
+
 CASE(frames_are_converted_by_the_device)
 {
 	struct frame_rig rig = { "/dev/accel0", "/tmp/echo.accel", udmabuf_share, 0, 0 };
@@ -102,8 +113,7 @@ CASE(frames_are_converted_by_the_device)
 
 	full_hd.slack = 64;
 	full_hd.chroma_apart = true;
-	/* Newer kernels join a udmabuf's pages into pieces too large for a bounce buffer. */
-	if (shell("grep -q 'swiotlb=.*force' /proc/cmdline"))
+	if (can_map_large_udmabufs())
 		check_frame(&rig, &full_hd);
 	for (int seed = 0; seed < 8; seed++) {
 		struct frame_case frame = random_frame_case(seed, 150, 60);
